@@ -1,0 +1,6 @@
+"""Readers for the conversation exports of other products."""
+
+from stilltrue.sources.conversation import Conversation, Skipped
+from stilltrue.sources.export import read_export
+
+__all__ = ["Conversation", "Skipped", "read_export"]
