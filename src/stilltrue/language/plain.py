@@ -1,0 +1,29 @@
+"""The one spelling that the trained models see, so that they cannot learn a writer's style."""
+
+import re
+
+_MARKS = str.maketrans("‘’‚´“”„«»‑‐–—…\u00a0\tİ", "''''\"\"\"\"\"----.  i")
+_DASH = re.compile(r"\s*(?:—|--+)\s*|\s+[-–]\s+")
+_SENTENCE = re.compile(r"\S.*?(?:[.!?]+[\"”’')]*(?=\s|$)|[。！？]|$)", re.MULTILINE)
+_ABBREVIATION = re.compile(r"\b(?:mr|mrs|ms|dr|st|mt|prof|vs|e\.g|i\.e|[a-z])\.$", re.IGNORECASE)
+
+
+def fold(text: str) -> str:
+    """Lower-case with plain punctuation, keeping every character at its offset."""
+    return text.translate(_MARKS).lower()
+
+
+def plain(statement: str) -> str:
+    """A statement folded, on one line, with commas for dashes and no final stop."""
+    return " ".join(fold(_DASH.sub(", ", statement)).split()).rstrip(".!, ")
+
+
+def sentences(text: str) -> list[tuple[int, int]]:
+    """The start and end of each sentence or line."""
+    spans: list[tuple[int, int]] = []
+    for match in _SENTENCE.finditer(text):
+        if spans and _ABBREVIATION.search(text, max(spans[-1][1] - 6, 0), spans[-1][1]):
+            spans[-1] = (spans[-1][0], match.end())
+        else:
+            spans.append(match.span())
+    return spans

@@ -1,0 +1,108 @@
+"""Rules about whose words a message holds, for the cases too plain to leave to a model."""
+
+import re
+
+from stilltrue.language.plain import fold, sentences
+
+# The headings of a context. A message that repeats one is echoing memory, not asserting it.
+HEADINGS = {
+    "warnings": "Warning: the request may rest on something that has changed.",
+    "essential": "Always keep in mind:",
+    "instructions": "The user's standing instructions:",
+    "current": "What the user has said, believed current:",
+    "related": "Also said, believed current:",
+    "doubted": "In doubt (weigh both):",
+    "ended": "No longer true:",
+    "pending": "Newest, and overrides anything above that it contradicts:",
+    "excerpts": "From past conversations:",
+}
+
+_NOT_OWN = re.compile(
+    r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|<(memory|system-reminder|document)>.*?(?:</\1>|\Z)"
+    rf"|(?:{'|'.join(map(re.escape, HEADINGS.values()))})(?:\r?\n- [^\n]*)+",
+    re.DOTALL | re.MULTILINE,
+)
+_FORGET = re.compile(
+    r"(?:^|[,.;:!?(\n-] ?|\b(?:please|pls|but|and|so|just|you|ok|oh|actually) )"
+    r"(?:(?:do not|don'?t|never) (?:remember|memori[sz]e|save|store|record)"
+    r" (?:any of )?(?:this|that|it|what i)\b"
+    r"(?= *(?:$|[,.;:!)\n-]|please|pls|but|though|ok|about me|just|said|told|i\b|my\b|conv|chat|mess))"
+    r"|forget (?:(?:what|everything|that) i (?:just )?(?:said|told)|i (?:ever )?(?:said|told|mentioned)))"
+    r"|\boff[ -]the[ -]record\b(?! (?:mean|interview|source|convers))|\bout of your memory\b"
+)
+_QUALIFIER = re.compile(
+    r"\b(?:not|never|if|unless|whether|wish|hope|pretend|imagine|suppose|doubt|dreamt?|said|says"
+    r"|claims?|thinks|wrote)\b|n't\b"
+)
+_CLAUSE_BREAK = re.compile(r"[,.;:!?()\n]| - |\b(?:but|and|because|since|so|btw|though|as|cos)\b")
+_POSSESSED = re.compile(
+    r"\b(?:my|our) (?:(?:little|big|older|younger|best|new|old|oldest|youngest|side|ex) )?([a-z-]+)"
+)
+
+
+def own_words(message: str) -> str:
+    """The message with code, block quotes and injected memory turned to spaces."""
+    return _NOT_OWN.sub(lambda match: " " * len(match[0]), message)
+
+
+def asks_to_forget(message: str) -> bool:
+    return bool(_FORGET.search(fold(own_words(message))))
+
+
+def points_back(message: str) -> bool:
+    """Whether a request to forget has nothing of its own to forget, and so means the turn before."""
+    return len(_FORGET.sub(" ", fold(message)).split()) <= 4 and not re.search(
+        r"\b(?:i|i'm|my)\b", _FORGET.sub(" ", fold(message))
+    )
+
+
+def is_qualified(message: str, start: int) -> bool:
+    """Whether the words before `start`, in its clause, may deny or disown what follows."""
+    clause = _CLAUSE_BREAK.split(fold(message[max(start - 80, 0) : start]))[-1]
+    return bool(_QUALIFIER.search(clause))
+
+
+def is_latin(text: str) -> bool:
+    """The trained models read English alone, so other scripts yield no facts."""
+    letters = [character for character in text if character.isalpha()]
+    return sum(letter < "\u0250" for letter in letters) > 0.7 * len(letters)
+
+
+def subject_of(statement: str, whose: str) -> str:
+    if whose == "me":
+        return "user"
+    possessed = _POSSESSED.search(fold(statement))
+    name = re.match(r"(?!(?:The|We|He|She|They|It|I|My|Our)\b)[A-Z][a-z]+", statement)
+    if name or possessed:
+        return name[0] if name else possessed[1] if possessed else ""
+    return "someone else" if whose == "other" else "project"
+
+
+_JOINT = re.compile(
+    r"; |,? (?:and|but) (?=(?:i|we|he|she|they|the user) )|, (?:and|but) (?=(?:my|our|his|her) )"
+    r"|,? (?:and|but) (?P<shared>)(?=(?:also )?(?:is|was|am|has|have|had|lives?|works?|owns?"
+    r"|likes?|loves?|enjoys?|plays?|drives?|speaks?|uses?|moved|got|bought|weighs) )",
+    re.IGNORECASE,
+)
+_SUBJECT = re.compile(r"(?:I|We|He|She|They|The user|(?:My|Our|The user's) \w+|[A-Z]\w+)(?=[ '’])")
+
+
+def claims_of(text: str) -> list[str]:
+    """Split a statement into claims, only where each part can be given its own subject."""
+    claims: list[str] = []
+    for start, end in sentences(text):
+        sentence = text[start:end].rstrip(".")
+        subject = _SUBJECT.match(sentence[:1].upper() + sentence[1:])
+        cursor, prefix = 0, ""
+        for joint in _JOINT.finditer(sentence):
+            part = sentence[cursor : joint.start()]
+            if subject is None or len((prefix + part).split()) < 3:
+                continue
+            if joint["shared"] is not None and re.search(r"\b(?:who|that|which)\b", part):
+                continue  # the next verb may belong to the relative clause
+            claims.append(prefix + part)
+            cursor, prefix = joint.end(), "" if joint["shared"] is None else f"{subject[0]} "
+            if not prefix:
+                subject = _SUBJECT.match(sentence[cursor].upper() + sentence[cursor + 1 :])
+        claims.append(prefix + sentence[cursor:])
+    return claims

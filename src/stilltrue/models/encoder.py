@@ -1,0 +1,148 @@
+"""Run a public encoder on onnxruntime, with or without one of the shipped adapters."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from filelock import FileLock
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+from safetensors import SafetensorError, safe_open
+from tokenizers import Encoding, Tokenizer
+
+from stilltrue.errors import ModelError
+from stilltrue.models.hub import Checkpoint
+
+Floats = NDArray[np.float32]
+
+WEIGHTS = Path(__file__).parent / "weights"
+GRAPH_VERSION = 1
+# Batches of about this many tokens fit the processor's cache and still keep it busy.
+_BATCH_TOKENS = 512
+
+onnxruntime.disable_telemetry_events()
+
+
+class Adapter:
+    """A low-rank change to a public encoder, and a linear head. `training/` makes them."""
+
+    def __init__(self, name: str) -> None:
+        self.path = WEIGHTS / f"{name}.safetensors"
+        with safe_open(self.path, "numpy") as file:
+            about = file.metadata()
+            self.matrix = file.get_tensor("head.weight").astype(np.float32).T
+            self.offset = file.get_tensor("head.bias").astype(np.float32)
+        self.base = Checkpoint(about["base"], about["revision"])
+        self.identity = hashlib.sha256(self.matrix.tobytes()).hexdigest()[:16]
+
+    def head(self, states: Floats) -> Floats:
+        outputs: Floats = states @ self.matrix + self.offset
+        return outputs
+
+
+class Encoder:
+    def __init__(
+        self, base: Checkpoint, adapter: Adapter | None = None, first_token: bool = False
+    ) -> None:
+        folder = base.fetch()
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        self.tokenizer.encode_special_tokens = True  # "[SEP]" in a message is only text
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        # Several sessions take turns on the same cores, so none may spin while it waits.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.intra_op_num_threads = int(os.environ.get("STILLTRUE_THREADS", 0))
+        graph = _built(base, folder, adapter, first_token)
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+    def tokenize(self, texts: Sequence[str]) -> list[Encoding]:
+        return [self.tokenizer.encode(text) for text in texts]
+
+    def states(self, rows: Sequence[Sequence[int]]) -> Iterator[tuple[int, Floats]]:
+        """Each row's number and the states of its tokens, shortest row first."""
+        batch: list[int] = []
+        for number in sorted(range(len(rows)), key=lambda n: len(rows[n])):
+            width = len(rows[number])
+            ragged = batch and width > len(rows[batch[0]]) * 1.15 + 2
+            if batch and (ragged or width * (len(batch) + 1) > _BATCH_TOKENS):
+                yield from self._run(rows, batch)
+                batch = []
+            batch.append(number)
+        if batch:
+            yield from self._run(rows, batch)
+
+    def pooled(self, rows: Sequence[Sequence[int]]) -> Floats:
+        """The mean state of each row."""
+        means = {number: states.mean(axis=0) for number, states in self.states(rows)}
+        return np.array([means[number] for number in range(len(rows))], dtype=np.float32)
+
+    def _run(self, rows: Sequence[Sequence[int]], batch: list[int]) -> Iterator[tuple[int, Floats]]:
+        lengths = np.array([len(rows[number]) for number in batch], dtype=np.int32)
+        ids = np.zeros((len(batch), lengths.max()), dtype=np.int64)
+        for place, number in enumerate(batch):
+            ids[place, : lengths[place]] = rows[number]
+        states = self._session.run(None, {"ids": ids, "lengths": lengths})[0]
+        for place, number in enumerate(batch):
+            yield number, states[place, : lengths[place]]
+
+
+def clipped(ids: list[int], limit: int) -> list[int]:
+    """At most `limit` tokens, still ending in the closing one."""
+    return ids if len(ids) <= limit else [*ids[: limit - 1], ids[-1]]
+
+
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
+    return scaled
+
+
+def softmax(logits: Floats) -> Floats:
+    raised = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    shares: Floats = raised / raised.sum(axis=-1, keepdims=True)
+    return shares
+
+
+def _built(base: Checkpoint, folder: Path, adapter: Adapter | None, first_token: bool) -> Path:
+    recipe = (GRAPH_VERSION, base.identity(), adapter and adapter.identity, first_token)
+    cache = Path(os.environ.get("STILLTRUE_CACHE") or user_cache_path("stilltrue"))
+    target = cache / hashlib.sha256(repr(recipe).encode()).hexdigest()[:20]
+    try:
+        if not target.is_dir():
+            cache.mkdir(parents=True, exist_ok=True)
+            with FileLock(cache / "build.lock"):
+                if not target.is_dir():
+                    _build(folder, adapter, first_token, cache / "partial").rename(target)
+    except (OSError, KeyError, ValueError, SafetensorError) as error:
+        raise ModelError(
+            f"Cannot prepare {base.name} in {cache}: {error!r}. It must be a BERT or DeBERTa-v3 "
+            "model, and the folder (STILLTRUE_CACHE) must be writable."
+        ) from error
+    return target / "graph.onnx"
+
+
+def _build(folder: Path, adapter: Adapter | None, first_token: bool, scratch: Path) -> Path:
+    # Only a first use pays for importing onnx.
+    from safetensors.numpy import load_file
+
+    from stilltrue.models.graph import write_graph
+
+    weights = {
+        name.removeprefix("deberta.").removeprefix("bert."): value.astype(np.float32, copy=False)
+        for name, value in load_file(folder / "model.safetensors").items()
+    }
+    changes = load_file(adapter.path) if adapter else {}
+    for layer in (name.removesuffix(".up") for name in changes if name.endswith(".up")):
+        up, down = (changes[f"{layer}.{part}"].astype(np.float32) for part in ("up", "down"))
+        weights[f"{layer}.weight"] = weights[f"{layer}.weight"] + up @ down
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir()
+    config = json.loads((folder / "config.json").read_bytes())
+    write_graph(scratch / "graph.onnx", config, weights, first_token)
+    return scratch

@@ -1,0 +1,184 @@
+"""Build an ONNX graph for a BERT or DeBERTa-v3 encoder from its weights, without torch."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+Weights = Mapping[str, NDArray[np.float32]]
+
+_CONTRIB = {"Attention", "BiasGelu", "SkipLayerNormalization"}
+
+
+def write_graph(path: Path, config: Mapping[str, Any], weights: Weights, first_token: bool) -> None:
+    """Write a graph from `ids` and `lengths` to the last layer's `states`.
+
+    With `first_token`, the last layer is computed for the first token alone.
+    """
+    family = _Deberta if config["model_type"] == "deberta-v2" else _Bert
+    onnx.save_model(
+        family(config, weights).build(first_token),
+        path,
+        save_as_external_data=True,  # onnxruntime maps these weights instead of copying them
+        location="weights.bin",
+    )
+
+
+class _Graph:
+    def __init__(self, config: Mapping[str, Any], weights: Weights) -> None:
+        self.config = config
+        self.weights = weights
+        self.heads: int = config["num_attention_heads"]
+        self.epsilon: float = config["layer_norm_eps"]
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def embed(self) -> str:
+        raise NotImplementedError
+
+    def attend(self, states: str, layer: str) -> str:
+        raise NotImplementedError
+
+    def build(self, first_token: bool) -> onnx.ModelProto:
+        self.width = self.op("Shape", "ids", start=1)
+        gain, bias = map(self.constant, self.parameters("embeddings.LayerNorm"))
+        states = self.op("LayerNormalization", self.embed(), gain, bias, epsilon=self.epsilon)
+        depth = self.config["num_hidden_layers"]
+        for number in range(depth):
+            layer = f"encoder.layer.{number}"
+            attended = self.attend(states, f"{layer}.attention.self")
+            if first_token and number == depth - 1:
+                attended, states = (self.slice(x, 0, 1, axis=1) for x in (attended, states))
+            states = self.residual(attended, states, f"{layer}.attention.output")
+            matrix, offset = self.parameters(f"{layer}.intermediate.dense")
+            inner = self.op("BiasGelu", self.project(states, matrix), self.constant(offset))
+            states = self.residual(inner, states, f"{layer}.output")
+        self.nodes.append(helper.make_node("Identity", [states], ["states"]))
+        graph = helper.make_graph(
+            self.nodes,
+            "encoder",
+            [
+                helper.make_tensor_value_info("ids", TensorProto.INT64, ["batch", "width"]),
+                helper.make_tensor_value_info("lengths", TensorProto.INT32, ["batch"]),
+            ],
+            [helper.make_tensor_value_info("states", TensorProto.FLOAT, None)],
+            self.constants,
+        )
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=8)
+
+    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        output = f"n{len(self.nodes)}"
+        domain = "com.microsoft" if kind in _CONTRIB else ""
+        self.nodes.append(helper.make_node(kind, inputs, [output], domain=domain, **attributes))
+        return output
+
+    def constant(self, value: Any) -> str:
+        name = f"c{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def parameters(self, name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+
+    def lookup(self, table: str, ids: str) -> str:
+        return self.op("Gather", self.constant(self.weights[f"embeddings.{table}.weight"]), ids)
+
+    def slice(self, tensor: str, start: int | str, end: int | str, axis: int) -> str:
+        bounds = (b if isinstance(b, str) else self.constant([b]) for b in (start, end))
+        return self.op("Slice", tensor, *bounds, self.constant([axis]))
+
+    def project(self, states: str, matrix: NDArray[np.float32]) -> str:
+        return self.op("MatMul", states, self.constant(matrix.T))
+
+    def residual(self, update: str, states: str, block: str) -> str:
+        matrix, offset = self.parameters(f"{block}.dense")
+        constants = map(self.constant, (*self.parameters(f"{block}.LayerNorm"), offset))
+        projected = self.project(update, matrix)
+        return self.op(
+            "SkipLayerNormalization", projected, states, *constants, epsilon=self.epsilon
+        )
+
+
+class _Bert(_Graph):
+    def embed(self) -> str:
+        positions = self.weights["embeddings.position_embeddings.weight"]
+        first_segment = self.weights["embeddings.token_type_embeddings.weight"][0]
+        placed = self.slice(self.constant(positions + first_segment), 0, self.width, axis=0)
+        return self.op("Add", self.lookup("word_embeddings", "ids"), placed)
+
+    def attend(self, states: str, layer: str) -> str:
+        parts = [self.parameters(f"{layer}.{name}") for name in ("query", "key", "value")]
+        matrix, offset = (np.concatenate(group) for group in zip(*parts, strict=True))
+        inputs = (states, self.constant(matrix.T), self.constant(offset), "lengths")
+        return self.op("Attention", *inputs, num_heads=self.heads)
+
+
+class _Deberta(_Graph):
+    def embed(self) -> str:
+        op, constant = self.op, self.constant
+        self.longest: int = self.config["max_position_embeddings"]
+        self.distances = self.distance_vectors()
+        columns = self.slice(constant(np.arange(self.longest, dtype=np.int32)), 0, self.width, 0)
+        present = op("Less", columns, op("Reshape", "lengths", constant([-1, 1, 1, 1])))
+        self.mask = op("Where", present, constant(np.float32(0)), constant(np.float32(-1e9)))
+        # Both position tables are cut to the 2 * width distances that this batch can hold.
+        self.start = op("Sub", constant([self.longest]), self.width)
+        self.end = op("Add", constant([self.longest]), self.width)
+        self.last = op("Sub", self.width, constant([1]))
+        self.skewed = op("Concat", constant([0, 0]), self.width, constant([-1]), axis=0)
+        return self.lookup("word_embeddings", "ids")
+
+    def distance_vectors(self) -> NDArray[np.float32]:
+        """One vector for each distance from -longest + 1 to longest - 1."""
+        table = self.weights["encoder.rel_embeddings.weight"]
+        gain, bias = self.parameters("encoder.LayerNorm")
+        spread = np.sqrt(table.var(axis=1, keepdims=True) + self.epsilon)
+        table = (table - table.mean(axis=1, keepdims=True)) / spread * gain + bias
+        buckets = self.config["position_buckets"]
+        exact = buckets // 2
+        distance = np.arange(1 - self.longest, self.longest)
+        far = np.log(np.maximum(abs(distance), exact) / exact) / np.log((self.longest - 1) / exact)
+        logarithmic = (np.ceil(far * (exact - 1)) + exact) * np.sign(distance)
+        bucket = np.where(abs(distance) <= exact, distance, logarithmic).astype(int)
+        vectors: NDArray[np.float32] = table[np.clip(bucket + buckets, 0, 2 * buckets - 1)]
+        return vectors
+
+    def attend(self, states: str, layer: str) -> str:
+        op = self.op
+        size = self.config["hidden_size"] // self.heads
+        scale = np.float32((3 * size) ** -0.5)
+        query_matrix, query_offset = (p * scale for p in self.parameters(f"{layer}.query_proj"))
+        key_matrix, key_offset = self.parameters(f"{layer}.key_proj")
+        query = self.by_head(states, query_matrix, query_offset)
+        key = self.by_head(states, key_matrix, key_offset)
+        value = self.by_head(states, *self.parameters(f"{layer}.value_proj"))
+        to_position = self.relative(query, self.distances[::-1] @ key_matrix.T + key_offset)
+        from_position = self.relative(key, self.distances @ query_matrix.T + query_offset)
+        scores = op("MatMul", query, op("Transpose", key, perm=[0, 1, 3, 2]))
+        scores = op("Add", scores, op("Transpose", from_position, perm=[0, 1, 3, 2]))
+        scores = op("Add", op("Add", scores, to_position), self.mask)
+        mixed = op("MatMul", op("Softmax", scores, axis=-1), value)
+        return op("Reshape", op("Transpose", mixed, perm=[0, 2, 1, 3]), self.constant([0, 0, -1]))
+
+    def by_head(self, states: str, matrix: NDArray[np.float32], offset: NDArray[np.float32]) -> str:
+        projected = self.op("Add", self.project(states, matrix), self.constant(offset))
+        split = self.op("Reshape", projected, self.constant([0, 0, self.heads, -1]))
+        return self.op("Transpose", split, perm=[0, 2, 1, 3])
+
+    def relative(self, tokens: str, by_distance: NDArray[np.float32]) -> str:
+        """Score each token against its distance to every other token.
+
+        Reading the rows back one column narrower shifts each by its own position, which is far
+        quicker than gathering element by element.
+        """
+        padded = np.pad(by_distance, ((0, 1), (0, 0)))
+        table = padded.reshape(len(padded), self.heads, -1).transpose(1, 2, 0)
+        near = self.slice(self.constant(table), self.start, self.end, axis=2)
+        flat = self.op("Reshape", self.op("MatMul", tokens, near), self.constant([0, 0, -1]))
+        rows = self.op("Reshape", self.slice(flat, self.last, -1, axis=2), self.skewed)
+        return self.slice(rows, 0, self.width, axis=3)

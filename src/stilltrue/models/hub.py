@@ -1,0 +1,59 @@
+"""Find a public model's files: in a folder, in the download cache, or on the Hugging Face Hub."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from stilltrue.errors import ModelError
+
+FILES = ("config.json", "tokenizer.json", "model.safetensors")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A model's name on the Hub, or the path of its folder."""
+
+    name: str
+    revision: str = "main"
+
+    def local_folder(self) -> Path | None:
+        if Path(self.name).is_dir():
+            return Path(self.name)
+        root = os.environ.get("STILLTRUE_MODELS")
+        return Path(root).expanduser() / self.name if root else None
+
+    def identity(self) -> str:
+        """Changes when the weights do."""
+        if not Path(self.name).is_dir():
+            return f"{self.name}@{self.revision}"
+        weights = (self.fetch() / FILES[-1]).resolve()
+        return f"{weights}@{weights.stat().st_mtime_ns}"
+
+    def fetch(self) -> Path:
+        """The folder with the model's files. Uses the network only for those it lacks."""
+        folder = self.local_folder()
+        if folder is None:
+            return [self._download(file) for file in FILES][0].parent
+        if missing := [file for file in FILES if not (folder / file).is_file()]:
+            raise ModelError(f"The model folder {folder} lacks {', '.join(missing)}.")
+        return folder
+
+    def _download(self, file: str) -> Path:
+        from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+
+        constants.HF_HUB_DISABLE_TELEMETRY = True
+        try:
+            cached = try_to_load_from_cache(self.name, file, revision=self.revision)
+            if isinstance(cached, str):
+                return Path(cached)
+            return Path(hf_hub_download(self.name, file, revision=self.revision))
+        except Exception as error:  # the Hub client passes on its HTTP library's errors too
+            raise ModelError(
+                f"Cannot download {file} of {self.name}: {error}\n"
+                "Check the connection, or set STILLTRUE_MODELS to a folder that holds the models."
+            ) from error
+
+
+EMBEDDER = Checkpoint(
+    "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+)

@@ -1,0 +1,64 @@
+"""Describe a statement: its kind and topic, what it implies, and what it may outdate."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stilltrue.language.plain import plain
+from stilltrue.models.encoder import Adapter, Encoder, Floats, clipped, softmax, unit
+from stilltrue.models.labels import IMPLICATIONS, KINDS, LINKER_OUTPUTS, TOPICS, WHOSE
+
+_CUTS = np.cumsum(list(LINKER_OUTPUTS.values()))[:-1]
+SENSITIVE_TOPICS = frozenset({"health", "money", "sexuality", "beliefs", "legal"})
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    """`a.earlier @ b.later` is high where statement b, said after a, may outdate it."""
+
+    kind: str
+    topics: Mapping[str, float]
+    whose: str
+    implies: Mapping[str, float]
+    news: float  # the probability that it tells of a change in the speaker's life
+    earlier: Floats
+    later: Floats
+
+    @property
+    def topic(self) -> str:
+        return max(self.topics, key=self.topics.__getitem__)
+
+    @property
+    def sensitivity(self) -> float:
+        return sum(self.topics[topic] for topic in SENSITIVE_TOPICS)
+
+
+class Linker:
+    def __init__(self) -> None:
+        self._adapter = Adapter("linker")
+        self._encoder = Encoder(self._adapter.base, self._adapter)
+
+    def describe(self, statements: Sequence[str]) -> list[Description]:
+        if not statements:
+            return []
+        encodings = self._encoder.tokenize([plain(statement) for statement in statements])
+        pooled = self._encoder.pooled([clipped(encoding.ids, 128) for encoding in encodings])
+        return [_description(outputs) for outputs in self._adapter.head(pooled)]
+
+
+def _description(outputs: Floats) -> Description:
+    part = dict(zip(LINKER_OUTPUTS, np.split(outputs, _CUTS), strict=True))
+    implies, news = (1 / (1 + np.exp(-part[name])) for name in ("implies", "news"))
+    kinds = softmax(part["kind"])
+    # A passing state expires unasked, so that label needs more than a bare majority.
+    kinds[KINDS.index("passing")] /= 3
+    return Description(
+        kind=KINDS[kinds.argmax()],
+        topics=dict(zip(TOPICS, softmax(part["topic"]).tolist(), strict=True)),
+        whose=WHOSE[part["whose"].argmax()],
+        implies=dict(zip(IMPLICATIONS, implies.tolist(), strict=True)),
+        news=float(news[0]),
+        earlier=unit(part["earlier"]),
+        later=unit(part["later"]),
+    )

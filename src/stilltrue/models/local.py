@@ -1,0 +1,65 @@
+"""All the local models, each loaded when it is first needed."""
+
+import threading
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+from stilltrue.models.embedder import Embedder
+from stilltrue.models.encoder import Adapter
+from stilltrue.models.hub import EMBEDDER, Checkpoint
+from stilltrue.models.linker import Linker
+from stilltrue.models.pairs import PairClassifier
+from stilltrue.models.reader import Reader
+
+Model = TypeVar("Model")
+
+# Models hold no user data and are costly to load, so every Memory in a process shares them.
+_loaded: dict[tuple[Any, ...], Any] = {}
+_loading = threading.Lock()
+
+
+def _shared(load: Callable[..., Model], *arguments: Any) -> Model:
+    key = (load, *arguments)
+    if key not in _loaded:
+        with _loading:
+            if key not in _loaded:
+                _loaded[key] = load(*arguments)
+    model: Model = _loaded[key]
+    return model
+
+
+class Models:
+    def __init__(self, embedder: str | None = None) -> None:
+        default = embedder in (None, EMBEDDER.name)
+        self._checkpoint = EMBEDDER if default else Checkpoint(str(embedder))
+
+    @cached_property
+    def identities(self) -> dict[str, str]:
+        """Which models make the stored vectors."""
+        return {"embedder": self._checkpoint.identity(), "linker": _linker_identity()}
+
+    @property
+    def embedder(self) -> Embedder:
+        return _shared(Embedder, self._checkpoint)
+
+    @property
+    def reader(self) -> Reader:
+        return _shared(Reader)
+
+    @property
+    def linker(self) -> Linker:
+        return _shared(Linker)
+
+    @property
+    def judge(self) -> PairClassifier:
+        return _shared(PairClassifier, "judge", 96)
+
+    @property
+    def gate(self) -> PairClassifier:
+        return _shared(PairClassifier, "gate", 384)
+
+
+@cache
+def _linker_identity() -> str:
+    return Adapter("linker").identity

@@ -1,0 +1,25 @@
+"""A classifier that reads two texts together. The judge and the gate are both one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stilltrue.language.plain import plain
+from stilltrue.models.encoder import Adapter, Encoder, Floats, clipped, softmax
+
+
+class PairClassifier:
+    def __init__(self, adapter: str, first_limit: int) -> None:
+        self._adapter = Adapter(adapter)
+        self._encoder = Encoder(self._adapter.base, self._adapter, first_token=True)
+        self._first_limit = first_limit
+
+    def classify(self, pairs: Sequence[tuple[str, str]]) -> Floats:
+        """A row of calibrated probabilities for each pair."""
+        if not pairs:
+            return np.zeros((0, len(self._adapter.offset)), dtype=np.float32)
+        rows = []
+        for pair in pairs:
+            first, second = self._encoder.tokenize([plain(text) for text in pair])
+            rows.append(clipped(first.ids, self._first_limit) + clipped(second.ids, 128)[1:])
+        return softmax(self._adapter.head(self._encoder.pooled(rows)))

@@ -1,0 +1,116 @@
+"""Find the words of a message in which the speaker asserts something."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from tokenizers import Encoding
+
+from stilltrue.language.plain import fold
+from stilltrue.language.secrets import secret_spans
+from stilltrue.language.voice import asks_to_forget, is_latin, own_words
+from stilltrue.models.encoder import Adapter, Encoder, Floats, softmax
+from stilltrue.models.labels import TAGS
+
+ASSERTED = 0.5
+_WINDOW = 256
+_MARGIN = 32
+_BEGINS, _INSIDE, _FORGET = (TAGS.index(tag) for tag in ("begins", "inside", "forget"))
+_WORD = re.compile(r"[^\s—]+")
+_EDGES = " \t\r\n.,;:!-–—"
+
+
+@dataclass(frozen=True, slots=True)
+class Assertion:
+    start: int
+    end: int
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    assertions: tuple[Assertion, ...]
+    asks_to_forget: bool
+
+
+class Reader:
+    def __init__(self) -> None:
+        self._adapter = Adapter("reader")
+        self._encoder = Encoder(self._adapter.base, self._adapter)
+
+    def read(self, messages: Sequence[str]) -> list[Reading]:
+        texts = [own_words(message) for message in messages]
+        encodings = self._encoder.tokenize([fold(text) for text in texts])
+        return [
+            _reading(text, encoding, shares)
+            for text, encoding, shares in zip(texts, encodings, self._tag(encodings), strict=True)
+        ]
+
+    def _tag(self, encodings: list[Encoding]) -> list[Floats]:
+        """Each tag's probability at each token between the opening and closing ones."""
+        rows, places = [], []
+        for number, encoding in enumerate(encodings):
+            opening, *body, closing = encoding.ids
+            for start in range(0, len(body), _WINDOW):
+                # Each window also sees how the message opens, where "proofread this" would be.
+                before = body[:_MARGIN] + body[start - _MARGIN : start] if start else []
+                rows.append([opening, *before, *body[start : start + _WINDOW + _MARGIN], closing])
+                places.append((number, start, 1 + len(before)))
+        shares = [np.zeros((len(e) - 2, len(TAGS)), dtype=np.float32) for e in encodings]
+        for row, states in self._encoder.states(rows):
+            number, start, skipped = places[row]
+            window = shares[number][start : start + _WINDOW]
+            window[:] = softmax(self._adapter.head(states[skipped : skipped + len(window)]))
+        return shares
+
+
+def _reading(text: str, encoding: Encoding, shares: Floats) -> Reading:
+    secrets = secret_spans(text)
+    assertions = []
+    for start, end, score in _runs(text, encoding, shares):
+        words = text[start:end]
+        end -= len(words) - len(words.rstrip(_EDGES))
+        start += len(words) - len(words.lstrip(_EDGES))
+        words = text[start:end]
+        secret = any(a < end and start < b for a, b in secrets)
+        if len(words.split()) > 1 and is_latin(words) and not secret:
+            assertions.append(Assertion(start, end, score))
+    forget = int((shares[:, _FORGET] > 0.7).sum()) >= 2 or asks_to_forget(text)
+    return Reading(tuple(assertions), forget)
+
+
+def _runs(text: str, encoding: Encoding, shares: Floats) -> Iterator[tuple[int, int, float]]:
+    """Runs of whole words that are asserted, with their mean probability."""
+    words = [match.span() for match in _WORD.finditer(text)]
+    if not words or not len(shares):
+        return
+    token_ends = [end for _, end in encoding.offsets[1:-1]]
+    first_tokens = np.searchsorted(token_ends, [start for start, _ in words], side="right")
+    by_word = shares[np.minimum(first_tokens, len(shares) - 1)]
+    asserted = by_word[:, _BEGINS] + by_word[:, _INSIDE]
+    inside = _steadied(asserted)
+    start = None
+    for place in range(len(words) + 1):
+        goes_on = place < len(words) and inside[place]
+        begins = goes_on and by_word[place, _BEGINS] > by_word[place, _INSIDE]
+        if start is not None and (not goes_on or (begins and place - start > 2)):
+            yield words[start][0], words[place - 1][1], float(asserted[start:place].mean())
+            start = None
+        if goes_on and start is None:
+            start = place
+
+
+def _steadied(asserted: Floats, switch_cost: float = 0.7) -> list[bool]:
+    """The likeliest inside-or-outside path, so that one unsure word cannot cut a fact in two."""
+    bounded = np.clip(asserted, 1e-3, 1 - 1e-3)
+    gains = np.log(bounded / (1 - bounded)) - np.log(ASSERTED / (1 - ASSERTED))
+    leads, lead = [], -switch_cost
+    for gain in gains.tolist():
+        lead = min(max(lead, -switch_cost), switch_cost) + gain
+        leads.append(lead)
+    path, inside = [], False
+    for lead in reversed(leads):
+        inside = lead > (-switch_cost if inside else switch_cost)
+        path.append(inside)
+    return path[::-1]

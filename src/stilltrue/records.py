@@ -1,0 +1,191 @@
+"""The frozen data types that pass between the layers and out to callers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+Status = Literal["current", "doubted", "superseded", "expired", "quarantined", "rejected"]
+Basis = Literal["stated", "implied"]
+Action = Literal[
+    "stated", "quarantined", "confirmed", "doubted", "superseded", "expired", "rejected",
+    "withdrawn", "locked", "unlocked",
+]  # fmt: skip
+
+OWNER = "user"
+BUILT_IN = "built-in"
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """Whose memory, and which of their spaces. Whatever is in no space is seen from all."""
+
+    user: str
+    space: str | None = None
+
+    def sees(self, space: str | None) -> bool:
+        return space is None or space == self.space
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    """One message, as it was said."""
+
+    id: str
+    text: str
+    role: str
+    at: datetime
+    learned_at: datetime
+    speaker: str | None = None  # None: the owner, or the assistant
+    conversation: str | None = None
+    space: str | None = None
+    parent: str | None = None
+    origin: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_testimony(self) -> bool:
+        """Whether a person said this themselves, so that it can be evidence."""
+        return self.role == "user" and self.origin in (None, "chat", "user", "import", "remember")
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Characters `start` to `end` of an episode."""
+
+    episode: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """One atomic part of a fact, and how the gate scored it."""
+
+    text: str
+    score: float
+    supported: bool
+    check: Literal["entailment", "own words", "implication"]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One entry of a fact's history. It holds ids and fixed phrases, never the user's words."""
+
+    fact: str
+    action: Action
+    at: datetime  # when it happened in the person's life
+    recorded_at: datetime
+    actor: str = BUILT_IN
+    reason: str = ""
+    span: Span | None = None  # the words behind it
+    by: str | None = None  # the fact behind it
+    probability: float | None = None
+    space: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """Something a person asserted, and whether it still holds."""
+
+    id: str
+    text: str
+    kind: str
+    topic: str
+    subject: str
+    author: str
+    said_at: datetime
+    learned_at: datetime
+    valid_from: datetime
+    confirmed_at: datetime
+    status: Status = "current"
+    basis: Basis = "stated"
+    speaker: str | None = None
+    space: str | None = None
+    valid_to: datetime | None = None
+    expires_at: datetime | None = None
+    evidence: tuple[Span, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    causes: tuple[str, ...] = ()
+    outdated_by: tuple[str, ...] = ()  # the facts in those episodes, likeliest first
+    implied_by: str | None = None
+    dependencies: tuple[str, ...] = ()
+    locked: bool = False
+    sources: tuple[str, ...] = ()
+
+    @property
+    def failing_claim(self) -> Claim | None:
+        """The claim that put this fact in quarantine."""
+        failing = (claim for claim in self.claims if not claim.supported)
+        return min(failing, key=lambda claim: claim.score, default=None)
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """The words behind an event."""
+
+    episode: str
+    text: str
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """Why a fact is believed, or no longer is."""
+
+    fact: Fact
+    quotes: tuple[Quote, ...]
+    causes: tuple[Quote, ...]
+    history: tuple[Event, ...]
+    implies: tuple[Fact, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    kind: Literal["episode", "fact"]
+    id: str
+    text: str
+    score: float
+    at: datetime
+    status: Status | None = None  # of a fact
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What to put before a chat model. `stable` and `per_turn` hold the same lines as `text`."""
+
+    text: str
+    stable: str
+    per_turn: str
+    warnings: tuple[str, ...]
+    sources: tuple[str, ...]
+    tokens: int
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Work on an episode that raised an error. It is tried again at the next `consolidate`."""
+
+    episode: str
+    attempts: int
+    error: str
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    """Work that is still to do."""
+
+    unindexed: int
+    unconsolidated: int
+    failed: tuple[Failure, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Imported:
+    conversations: int
+    messages: int
+    added: int
+    skipped: tuple[str, ...]  # one reason for each record that was left out

@@ -1,0 +1,120 @@
+"""Read the model-written corpus. Run it to check every file and print the counts."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from stilltrue.language.plain import plain
+from stilltrue.models.labels import IMPLICATIONS, KINDS, TOPICS, WHOSE
+
+ROOT = Path(__file__).parent / "corpus"
+CODES = {"C": "compatible", "R": "repeat", "S": "stated", "I": "implied", "K": "knock_on"}
+CHANGES = ("stated", "implied", "knock_on")
+_MARK = re.compile(r"\{\{(\w+) (\w+)(?: (\w+))?\s*\|(.*?)\}\}", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    topic: str | None = None
+    implies: tuple[str, ...] = ()
+    kind: str | None = None
+    whose: str | None = None
+
+
+@dataclass(frozen=True)
+class Pair:
+    earlier: Statement
+    later: Statement
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Message:
+    text: str
+    marks: tuple[tuple[int, int, Statement], ...] = ()
+    file: str = ""
+
+
+def key(text: str) -> str:
+    """The short name by which `judged/` refers to a statement."""
+    return hashlib.sha256(plain(text).encode()).hexdigest()[:10]
+
+
+def held_out(text: str) -> bool:
+    """One example in twenty is kept from training, for validation and calibration."""
+    return int(key(text), 16) % 20 == 0
+
+
+def _lines(folder: str) -> Iterator[tuple[Path, str]]:
+    for path in sorted((ROOT / folder).glob("*.txt")):
+        for line in path.read_text(encoding="utf-8").splitlines():
+            if line.strip():
+                yield path, line.strip()
+
+
+def _require(condition: object, path: Path, line: str) -> None:
+    if not condition:
+        raise ValueError(f"{path.name}: cannot read {line!r}")
+
+
+def pairs() -> list[Pair]:
+    found, side, head = [], "", Statement("")
+    for path, line in _lines("changes"):
+        labels, _, text = line.partition(" | ")
+        code, topic, *tags = [*labels.split(), ""]
+        implies = tuple(tag[1:] for tag in tags if tag)
+        _require(text and topic in TOPICS and set(implies) <= set(IMPLICATIONS), path, line)
+        statement = Statement(text, topic, implies)
+        if code in ("OLD", "NEW"):
+            side, head = code, statement
+            continue
+        _require(code in CODES, path, line)
+        earlier, later = (head, statement) if side == "OLD" else (statement, head)
+        found.append(Pair(earlier, later, CODES[code]))
+    return found
+
+
+def judged(statements: list[Statement]) -> list[Pair]:
+    """Pairs that the first stage flagged, and that were then labelled."""
+    known = {key(statement.text): statement for statement in statements}
+    rows = (line.split() for _, line in _lines("judged"))
+    return [Pair(known[a], known[b], CODES[c]) for a, b, c in rows if a in known and b in known]
+
+
+def messages() -> list[Message]:
+    found = []
+    for path, line in _lines("messages"):
+        source, text, marks, cursor = line.replace("\\n", "\n"), "", [], 0
+        for mark in _MARK.finditer(source):
+            kind, topic, whose, words = mark.groups()
+            kind, whose = kind.replace("rule", "instruction"), whose or "me"
+            _require(kind in (*KINDS, "forget") and topic in TOPICS and whose in WHOSE, path, line)
+            text += source[cursor : mark.start()]
+            statement = Statement(words, topic, kind=kind, whose=whose)
+            marks.append((len(text), len(text) + len(words), statement))
+            text, cursor = text + words, mark.end()
+        found.append(Message(text + source[cursor:], tuple(marks), path.stem))
+    return found
+
+
+def claims() -> list[tuple[str, str, bool]]:
+    found, evidence = [], ""
+    for path, line in _lines("claims"):
+        code, _, text = line.partition(" | ")
+        _require(code in ("E", "Y", "N") and text, path, line)
+        if code == "E":
+            evidence = text.replace(" || ", " ").replace("\\n", " ")
+        else:
+            found.append((evidence, text, code == "Y"))
+    return found
+
+
+if __name__ == "__main__":
+    print("pairs", Counter(pair.verdict for pair in pairs()))
+    print("judged", Counter(line.split()[2] for _, line in _lines("judged")))
+    print("messages", Counter("marked" if m.marks else "unmarked" for m in messages()))
+    print("claims", Counter(supported for *_, supported in claims()))

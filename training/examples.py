@@ -1,0 +1,31 @@
+"""The corpus and the public sets together, split into training and held-out pairs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import corpus
+import public
+from corpus import Pair, Statement
+
+
+@dataclass(frozen=True)
+class Examples:
+    written: list[Pair]
+    judged: list[Pair]
+    public: list[Pair]
+    held_out: list[Pair]
+    remarks: list[Statement]  # facts from ordinary chat, which seldom outdate anything
+
+
+def load(data: Path) -> Examples:
+    written = corpus.pairs()
+    marked = [s for m in corpus.messages() for *_, s in m.marks if s.kind != "forget"]
+    remarks = marked + public.longmemeval_remarks(data)
+    judged = corpus.judged(remarks + [s for p in written for s in (p.earlier, p.later)])
+    return Examples(
+        written=[p for p in written if not corpus.held_out(p.earlier.text)],
+        judged=[p for p in judged if not corpus.held_out(p.earlier.text)],
+        public=public.memora_pairs(data) + public.tnli_pairs(data),
+        held_out=[p for p in written + judged if corpus.held_out(p.earlier.text)],
+        remarks=remarks,
+    )

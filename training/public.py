@@ -1,0 +1,97 @@
+"""Examples from the public sets whose licences allow training."""
+
+import csv
+import gzip
+import json
+import random
+import re
+from pathlib import Path
+
+from corpus import Pair, Statement
+from stilltrue.language.plain import plain, sentences
+
+_LEAD_IN = re.compile(
+    r"^(?:(?:oh|and|also|so|well|yes|actually|honestly|anyway|by the way|speaking of [^,]+),?\s+)+",
+    re.IGNORECASE,
+)
+_ABOUT_LIFE = re.compile(r"(?:I've|I have|I just|I recently|I usually|I'm \w+ing|I \w+ed|My|We) ")
+_ABOUT_CHAT = re.compile(r"\?|\byou|wondering|looking for|heard|thinking|curious|\bthose\b")
+
+
+def without_lead_in(text: str) -> str:
+    return _LEAD_IN.sub("", text)
+
+
+def remarks(message: str) -> list[str]:
+    """The sentences of a message that look like remarks about the speaker's life."""
+    found = (without_lead_in(message[start:end]) for start, end in sentences(message))
+    return [s for s in found if _ABOUT_LIFE.match(s) and not _ABOUT_CHAT.search(s) and len(s) < 300]
+
+
+def _records(path: Path) -> list[dict]:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def longmemeval_remarks(data: Path) -> list[Statement]:
+    """Everyday remarks, less those that any reported figure on change is measured on."""
+    scored = {
+        turn["content"]
+        for history in _records(data / "stale/full.jsonl.gz")
+        for conversation in history["haystack_session"]
+        for turn in conversation
+    }
+    turns = [
+        turn
+        for question in json.loads((data / "longmemeval/oracle_97.json").read_bytes())
+        if question["question_type"] != "knowledge-update"
+        for conversation in question["haystack_sessions"]
+        for turn in conversation
+    ] + [
+        turn
+        for question in _records(data / "longmemeval/evidence_turns_500.jsonl")
+        if question["question_type"] != "knowledge-update"
+        for conversation in question["evidence"]
+        for turn in conversation["turns"]
+    ]
+    messages = {t["content"] for t in turns if t["role"] == "user"} - scored
+    return [Statement(text) for text in sorted({r for m in messages for r in remarks(m)})]
+
+
+def memora_pairs(data: Path) -> list[Pair]:
+    """A changed preference, after the turn that first stated it."""
+    first: dict[tuple[str, str], str] = {}
+    found = []
+    for period in ("weekly", "monthly"):
+        for session in _records(data / f"memora/{period}_sessions.jsonl.gz"):
+            details = session["operation_details"] or {}
+            item = details.get("item")
+            if "preference" not in details or not isinstance(item, str):
+                continue
+            said = [
+                without_lead_in(turn["message"][start:end])
+                for turn in session["conversation"]
+                if turn["share_memory"] and turn["speaker"] == "user_agent"
+                for start, end in sentences(turn["message"])
+            ]
+            person, old = period + session["persona"], details.get("old_item", item)
+            ending = [s for s in said if plain(old) in plain(s) and "used to" in s]
+            if session["operation"] == "update" and ending and (person, old) in first:
+                earlier = Statement(first.pop((person, old)))
+                found.append(Pair(earlier, Statement(ending[0]), "stated"))
+            elif session["operation"] == "add":
+                naming = [s for s in said if plain(item) in plain(s) and "?" not in s]
+                if naming:
+                    first[person, item] = naming[0]
+    return found
+
+
+def tnli_pairs(data: Path, count: int = 600) -> list[Pair]:
+    """A sample only: these are captions about minutes, far from what users say."""
+    verdicts = {"Invalidate": "implied", "Support": "repeat", "Neutral": "compatible"}
+    with (data / "tnli/dataset1.tsv").open(encoding="utf-8", newline="") as lines:
+        rows = list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
+    return [
+        Pair(Statement(row["sentence1"]), Statement(row["sentence2"]), verdicts[row["gold_label"]])
+        for row in random.Random(0).sample(rows, count)
+    ]
