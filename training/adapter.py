@@ -15,18 +15,19 @@ from transformers import AutoModel
 from stilltrue.models.hub import Checkpoint
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+GROUP = 512 if DEVICE == "cuda" else 32
 
 
 class LowRank(nn.Module):
     def __init__(self, frozen: nn.Linear, rank: int) -> None:
         super().__init__()
-        self.frozen = frozen
+        self.frozen = frozen.bfloat16()
         self.down = nn.Parameter(torch.randn(rank, frozen.in_features) / frozen.in_features**0.5)
         self.up = nn.Parameter(torch.zeros(frozen.out_features, rank))
 
     def forward(self, states: Tensor) -> Tensor:
-        weight = torch.addmm(self.frozen.weight, self.up, self.down)
-        return nn.functional.linear(states, weight, self.frozen.bias)
+        states = states.bfloat16()
+        return self.frozen(states) + states @ self.down.T @ self.up.T
 
 
 class Adapted(nn.Module):
@@ -38,20 +39,37 @@ class Adapted(nn.Module):
         self.base, self.pooling = base, pooling
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer.enable_truncation(384)
-        self.tokenizer.enable_padding(pad_to_multiple_of=8)
-        self.encoder = AutoModel.from_pretrained(folder).requires_grad_(False)
+        self.tokenizer.enable_padding(pad_to_multiple_of=4)
+        self.encoder = AutoModel.from_pretrained(folder, attn_implementation="eager")
+        self.encoder.requires_grad_(False)
         for name, layer in list(self.encoder.named_modules()):
             if isinstance(layer, nn.Linear) and name.startswith("encoder.layer"):
                 self.encoder.set_submodule(name, LowRank(layer, rank))
+            elif isinstance(layer, nn.Dropout) and DEVICE == "cpu":
+                layer.p = 0.0  # drawing its masks takes a third of a CPU's time
         self.head = nn.Linear(self.encoder.config.hidden_size, outputs)
         self.to(DEVICE)
 
     def forward(self, inputs: Sequence[str] | Sequence[tuple[str, str]]) -> Tensor:
-        return self.run(self.tokenizer.encode_batch(inputs))
+        """Outputs in the order given, computed in groups of like length."""
+        order = sorted(range(len(inputs)), key=lambda i: len("".join(inputs[i])))
+        groups = [[inputs[i] for i in order[n : n + GROUP]] for n in range(0, len(order), GROUP)]
+        outputs = torch.cat([self.run(self.tokenizer.encode_batch(group)) for group in groups])
+        return outputs[torch.tensor(order, device=DEVICE).argsort()]
+
+    def _narrow_positions(self, width: int) -> None:
+        """DeBERTa scores all 512 distances, however short the text. Keep those that can occur."""
+        stack, span = self.encoder.encoder, min(width, 256)
+        table = stack.LayerNorm(stack.rel_embeddings.weight)[256 - span : 256 + span]
+        stack.get_rel_embedding = lambda: table
+        for layer in stack.layer:
+            layer.attention.self.pos_ebd_size = span
 
     def run(self, encodings: list[Encoding]) -> Tensor:
         ids = torch.tensor([e.ids for e in encodings], device=DEVICE)
         mask = torch.tensor([e.attention_mask for e in encodings], device=DEVICE)
+        if self.encoder.config.model_type == "deberta-v2":
+            self._narrow_positions(ids.shape[1])
         with torch.autocast(DEVICE, torch.bfloat16):
             states = self.encoder(ids, attention_mask=mask).last_hidden_state.float()
         if self.pooling == "first":
@@ -63,13 +81,13 @@ class Adapted(nn.Module):
     @torch.no_grad()
     def predict(self, inputs: Sequence) -> Tensor:
         self.eval()
-        return torch.cat([self(inputs[i : i + 512]) for i in range(0, len(inputs), 512)])
+        return self(inputs)
 
     def fit(self, batches: list[list], loss: Callable[[list], Tensor], rate: float) -> None:
         trained = [p for p in self.parameters() if p.requires_grad]
         optimiser = torch.optim.AdamW(trained, rate, weight_decay=0.01, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: min((step + 1) / 50, 1) * (1 - step / len(batches))
+            optimiser, lambda step: min((step + 1) * 15 / len(batches), 1) * (1 - step / len(batches))
         )
         self.train()
         started = time.monotonic()

@@ -14,7 +14,7 @@ from noise import typed
 from stilltrue.models.hub import Checkpoint
 from stilltrue.models.labels import IMPLICATIONS, KINDS, LINK_SIZE, LINKER_OUTPUTS, TOPICS, WHOSE
 
-BATCH = 128
+BATCH = 128 if DEVICE == "cuda" else 64
 
 
 def split(outputs: Tensor) -> dict[str, Tensor]:

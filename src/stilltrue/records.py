@@ -12,8 +12,20 @@ Action = Literal[
     "withdrawn", "locked", "unlocked",
 ]  # fmt: skip
 
+# Any other origin ("document", "tool", "memory") marks words that the speaker did not say.
+OWN_ORIGINS = (None, "chat", "user", "import", "remember")
 OWNER = "user"
 BUILT_IN = "built-in"
+
+# The topics whose facts rest on another part of life.
+DEPENDS_ON = {
+    "climate": ("home",),
+    "housing": ("home",),
+    "local": ("home",),
+    "commute": ("home", "work"),
+    "workplace": ("work",),
+    "exercise": ("health",),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +58,7 @@ class Episode:
     @property
     def is_testimony(self) -> bool:
         """Whether a person said this themselves, so that it can be evidence."""
-        return self.role == "user" and self.origin in (None, "chat", "user", "import", "remember")
+        return self.role == "user" and self.origin in OWN_ORIGINS
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,8 +30,11 @@ class Description:
         return max(self.topics, key=self.topics.__getitem__)
 
     @property
-    def sensitivity(self) -> float:
-        return sum(self.topics[topic] for topic in SENSITIVE_TOPICS)
+    def traits(self) -> dict[str, float]:
+        """What a context needs to know of a statement, as probabilities."""
+        sensitive = sum(self.topics[topic] for topic in SENSITIVE_TOPICS)
+        found = {"sensitive": sensitive, "critical": self.topics["allergy"], "news": self.news}
+        return {name: round(probability, 3) for name, probability in found.items()}
 
 
 class Linker:

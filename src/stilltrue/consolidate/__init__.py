@@ -1,0 +1,1 @@
+"""From episodes to facts: extract, gate, then notice what has changed."""

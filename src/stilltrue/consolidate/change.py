@@ -1,0 +1,93 @@
+"""The second stage: judge each pair, and choose between leaving, doubting and superseding."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from stilltrue.consolidate.candidates import Candidate
+from stilltrue.language.plain import plain
+from stilltrue.language.terms import terms
+from stilltrue.models.labels import VERDICTS
+from stilltrue.models.local import Models
+from stilltrue.records import Fact
+
+SUPERSEDE = 0.7
+DOUBT = 0.6
+DOUBT_DEPENDENT = 0.2
+CONFIRM = 0.8
+
+Outcome = Literal["repeats", "supports", "doubted", "superseded"]
+_EMPHASIS = frozenset(terms("still really currently now definitely actually again yes said always"))
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """What the later of the draft and the candidate does to the earlier."""
+
+    candidate: Candidate
+    outcome: Outcome
+    probability: float
+    reason: str = ""
+
+
+def judge(models: Models, new: Fact, candidates: list[Candidate]) -> list[Finding]:
+    findings, open_pairs = [], []
+    for candidate in candidates:
+        earlier, later = (candidate.fact, new) if candidate.is_earlier else (new, candidate.fact)
+        if plain(earlier.text) == plain(later.text):
+            if _same_occasion(earlier, later):
+                findings.append(Finding(candidate, "repeats", 1.0))
+        elif _may_outdate(earlier, later) or candidate.similarity > 0.6:
+            open_pairs.append((candidate, earlier, later))
+    if open_pairs:
+        shares = models.judge.classify([(a.text, b.text) for _, a, b in open_pairs]).tolist()
+        for (candidate, earlier, later), row in zip(open_pairs, shares, strict=True):
+            verdicts = dict(zip(VERDICTS, row, strict=True))
+            if finding := _decide(candidate, earlier, later, verdicts):
+                findings.append(finding)
+    return findings
+
+
+def _decide(
+    candidate: Candidate, earlier: Fact, later: Fact, verdicts: dict[str, float]
+) -> Finding | None:
+    if verdicts["repeat"] >= CONFIRM and _same_occasion(earlier, later):
+        old, new = (earlier, later) if candidate.is_earlier else (later, earlier)
+        same = candidate.similarity > 0.7 and _adds_nothing(new.text, old.text)
+        return Finding(candidate, "repeats" if same else "supports", verdicts["repeat"])
+    if not _may_outdate(earlier, later):
+        return None
+    stated = verdicts["stated"]
+    changed = stated + verdicts["implied"] + verdicts["knock_on"]
+    # A plan has not happened yet, so it can end only another plan.
+    if stated >= SUPERSEDE and (later.kind != "plan" or earlier.kind == "plan"):
+        return Finding(candidate, "superseded", stated, "a later statement replaced or ended it")
+    if candidate.rests_on and changed >= DOUBT_DEPENDENT:
+        reason = f"knock-on: it depends on {candidate.rests_on}, which has changed"
+        return Finding(candidate, "doubted", changed, reason)
+    if changed < DOUBT:
+        return None
+    if verdicts["knock_on"] > changed / 2:
+        return Finding(candidate, "doubted", changed, "knock-on: another part of life changed")
+    return Finding(candidate, "doubted", changed, "a later statement suggests that it changed")
+
+
+def _may_outdate(earlier: Fact, later: Fact) -> bool:
+    if earlier.locked or "rejected" in (earlier.status, later.status):
+        return False
+    return later.kind != "passing" or earlier.kind in ("passing", "plan")
+
+
+def _same_occasion(earlier: Fact, later: Fact) -> bool:
+    """ "Ran 5k today", said on two days, tells of two runs."""
+    if earlier.kind != "event" or later.valid_from == later.said_at:
+        return earlier.expires_at == later.expires_at or earlier.kind == "passing" or not later.expires_at
+    return earlier.valid_from == later.valid_from
+
+
+def _adds_nothing(new: str, old: str) -> bool:
+    """Whether `new` at most swaps a word or two of `old`, and so need not be kept beside it."""
+    new_terms, old_terms = set(terms(new)) - _EMPHASIS, set(terms(old))
+    added = new_terms - old_terms
+    names = set(terms(" ".join(word for word in new.split()[1:] if word[0].isupper())))
+    detail = added & names or any(character.isdigit() for term in added for character in term)
+    return not detail and len(added) <= min(len(old_terms - new_terms), 2)

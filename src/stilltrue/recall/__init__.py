@@ -1,0 +1,1 @@
+"""Search, and the context that is built on it."""

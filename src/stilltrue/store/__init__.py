@@ -1,0 +1,1 @@
+"""All the SQL, and the in-memory mirrors of what it holds."""
