@@ -87,7 +87,8 @@ class Adapted(nn.Module):
         trained = [p for p in self.parameters() if p.requires_grad]
         optimiser = torch.optim.AdamW(trained, rate, weight_decay=0.01, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: min((step + 1) * 15 / len(batches), 1) * (1 - step / len(batches))
+            optimiser,
+            lambda step: min((step + 1) * 15 / len(batches), 1) * (1 - step / len(batches)),
         )
         self.train()
         started = time.monotonic()

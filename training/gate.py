@@ -2,13 +2,13 @@
 
 import random
 
-import torch
-from torch.nn.functional import cross_entropy
-
 import corpus
+import torch
 from adapter import DEVICE, Adapted, batched
 from examples import Examples
 from noise import renumbered, typed
+from torch.nn.functional import cross_entropy
+
 from stilltrue.language.plain import plain
 from stilltrue.models.hub import Checkpoint
 

@@ -3,12 +3,12 @@
 import random
 
 import torch
-from torch.nn.functional import cross_entropy
-
 from adapter import DEVICE, Adapted, batched
 from corpus import CHANGES, Pair, Statement
 from examples import Examples
 from noise import renumbered, typed
+from torch.nn.functional import cross_entropy
+
 from stilltrue.language.plain import plain
 from stilltrue.models.hub import Checkpoint
 from stilltrue.models.labels import VERDICTS

@@ -4,13 +4,13 @@ import random
 from collections import defaultdict
 
 import torch
-from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, softplus
-
 from adapter import DEVICE, Adapted
 from corpus import CHANGES, Pair, Statement
 from examples import Examples
 from noise import typed
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, softplus
+
 from stilltrue.models.hub import Checkpoint
 from stilltrue.models.labels import IMPLICATIONS, KINDS, LINK_SIZE, LINKER_OUTPUTS, TOPICS, WHOSE
 

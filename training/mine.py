@@ -2,12 +2,12 @@
 
 import random
 
-import torch
-
 import linker
+import torch
 from adapter import DEVICE, Adapted
 from corpus import CHANGES, key
 from examples import Examples
+
 from stilltrue.language.plain import plain
 from stilltrue.models.labels import VERDICTS
 

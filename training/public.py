@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 from corpus import Pair, Statement
+
 from stilltrue.language.plain import plain, sentences
 
 _LEAD_IN = re.compile(

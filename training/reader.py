@@ -3,15 +3,15 @@
 import random
 import re
 
-import torch
-from torch.nn.functional import cross_entropy
-
 import corpus
+import torch
 from adapter import DEVICE, Adapted, batched
 from corpus import Message, Statement
 from examples import Examples
 from noise import careless
 from public import without_lead_in
+from torch.nn.functional import cross_entropy
+
 from stilltrue.language.plain import fold, sentences
 from stilltrue.models.hub import Checkpoint
 from stilltrue.models.labels import TAGS

@@ -1,10 +1,12 @@
 """The frozen data types that pass between the layers and out to callers."""
 
-from collections.abc import Mapping
+import secrets
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+Clock = Callable[[], datetime]
 Status = Literal["current", "doubted", "superseded", "expired", "quarantined", "rejected"]
 Basis = Literal["stated", "implied"]
 Action = Literal[
@@ -26,6 +28,10 @@ DEPENDS_ON = {
     "workplace": ("work",),
     "exercise": ("health",),
 }
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(7)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +65,14 @@ class Episode:
     def is_testimony(self) -> bool:
         """Whether a person said this themselves, so that it can be evidence."""
         return self.role == "user" and self.origin in OWN_ORIGINS
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """An episode to store, with the id that its sender gave it."""
+
+    episode: Episode
+    given_id: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,3 +215,15 @@ class Imported:
     messages: int
     added: int
     skipped: tuple[str, ...]  # one reason for each record that was left out
+
+
+@dataclass(frozen=True, slots=True)
+class Stages:
+    """The parts of noticing change. Turning one off measures what it adds."""
+
+    learned_links: bool = True  # off: candidates come from plain similarity alone
+    implications: bool = True
+    judge: bool = True  # off: a strong link is enough for a doubt
+    knock_on: bool = True
+    premise_check: bool = True
+    carry_change: bool = True

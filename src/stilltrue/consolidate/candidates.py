@@ -8,7 +8,7 @@ import numpy as np
 
 from stilltrue.consolidate.draft import Draft
 from stilltrue.models.encoder import Floats
-from stilltrue.records import DEPENDS_ON, Fact
+from stilltrue.records import DEPENDS_ON, Fact, Stages
 from stilltrue.store.ledger import Ledger
 
 # The judge is the costly step, so these caps keep a turn's cost level as the memory grows.
@@ -37,12 +37,14 @@ class Candidate:
     rests_on: str | None  # the part of life that the fact needs and the draft unsettles
 
 
-def find(ledger: Ledger, draft: Draft) -> list[Candidate]:
+def find(ledger: Ledger, draft: Draft, stages: Stages) -> list[Candidate]:
     said_at = draft.fact.said_at
     similarity = ledger.meaning.dot(draft.vectors.meaning)
     outdates = ledger.earlier.dot(draft.vectors.later)
     outdated_by = ledger.later.dot(draft.vectors.earlier)
-    unsettled = unsettled_by(draft)
+    if not stages.learned_links:
+        outdates = outdated_by = similarity
+    unsettled = unsettled_by(draft) if stages.knock_on else set()
 
     def comparable(ids: Iterator[str]) -> Iterator[Fact]:
         for id in ids:

@@ -8,7 +8,7 @@ from stilltrue.language.plain import plain
 from stilltrue.language.terms import terms
 from stilltrue.models.labels import VERDICTS
 from stilltrue.models.local import Models
-from stilltrue.records import Fact
+from stilltrue.records import Fact, Stages
 
 SUPERSEDE = 0.7
 DOUBT = 0.6
@@ -29,7 +29,7 @@ class Finding:
     reason: str = ""
 
 
-def judge(models: Models, new: Fact, candidates: list[Candidate]) -> list[Finding]:
+def judge(models: Models, new: Fact, candidates: list[Candidate], stages: Stages) -> list[Finding]:
     findings, open_pairs = [], []
     for candidate in candidates:
         earlier, later = (candidate.fact, new) if candidate.is_earlier else (new, candidate.fact)
@@ -80,7 +80,11 @@ def _may_outdate(earlier: Fact, later: Fact) -> bool:
 def _same_occasion(earlier: Fact, later: Fact) -> bool:
     """ "Ran 5k today", said on two days, tells of two runs."""
     if earlier.kind != "event" or later.valid_from == later.said_at:
-        return earlier.expires_at == later.expires_at or earlier.kind == "passing" or not later.expires_at
+        return (
+            earlier.expires_at == later.expires_at
+            or earlier.kind == "passing"
+            or not later.expires_at
+        )
     return earlier.valid_from == later.valid_from
 
 

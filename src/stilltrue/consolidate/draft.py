@@ -10,9 +10,8 @@ from stilltrue.language.voice import subject_of
 from stilltrue.models.labels import IMPLICATIONS
 from stilltrue.models.linker import Description
 from stilltrue.models.local import Models
-from stilltrue.records import BUILT_IN, Claim, Episode, Fact, Span
+from stilltrue.records import BUILT_IN, Claim, Episode, Fact, Span, new_id
 from stilltrue.store.ledger import FactVectors
-from stilltrue.store.queries import new_id
 
 IMPLIED = 0.6
 # How long a passing state lasts when its words do not say.
@@ -104,7 +103,11 @@ def _dates(text: str, about: Description, said_at: datetime) -> tuple[datetime, 
     if about.kind == "passing" and not _DURATION.search(text):
         # "Came down with flu today" dates the start, and says nothing of the end.
         stated = any(period.role == "until" for period in named) or re.search(r"(?i)\bweek", text)
-        end = end if end and stated else max(end or local, local + _LIFETIMES.get(about.topic, _LIFETIME))
+        end = (
+            end
+            if end and stated
+            else max(end or local, local + _LIFETIMES.get(about.topic, _LIFETIME))
+        )
     return start.astimezone(UTC), end and end.astimezone(UTC)
 
 

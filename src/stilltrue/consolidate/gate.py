@@ -53,7 +53,7 @@ def check(
         for sentence in _sentences(episode)
     ]
     claims = claims_of(text)
-    scores, spans = np.zeros(len(claims)), []
+    scores, spans = np.zeros(len(claims), dtype=np.float32), []
     if evidence:
         rankings = [_ranked(models, claim, evidence) for claim in claims]
         pairs = [
@@ -74,12 +74,12 @@ def check(
     return checked, tuple(dict.fromkeys(spans))
 
 
-def speaker_named(text: str, sources: Sequence[Episode]) -> str | None:
+def speaker_named(text: str, sources: Sequence[Episode], owner: str) -> str | None:
     """Whose words can support the text: those of the first speaker it names, else the owner's."""
-    speakers = {episode.speaker for episode in sources if episode.speaker}
+    speakers = {episode.speaker for episode in sources if episode.speaker} | {owner}
     named = [(match.start(), name) for name in speakers if (match := _mention(name).search(text))]
     about_owner = re.match(r"(?:I|My|We|Our|(?:The )?User)\b", text, re.IGNORECASE)
-    return min(named)[1] if named and not about_owner else None
+    return min(named)[1] if named and not about_owner and min(named)[1] != owner else None
 
 
 def _mention(name: str) -> re.Pattern[str]:

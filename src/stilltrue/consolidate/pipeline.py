@@ -1,9 +1,8 @@
 """Work through the durable queue: vectors first, then facts."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 
 from stilltrue.consolidate import gate
 from stilltrue.consolidate.draft import Draft, Words, draft_all, encode
@@ -12,7 +11,7 @@ from stilltrue.errors import ModelError, StoreError
 from stilltrue.language.secrets import shown, without_secrets
 from stilltrue.models.local import Models
 from stilltrue.models.reader import Reading
-from stilltrue.records import Episode, Span
+from stilltrue.records import Clock, Episode, Span, Stages
 from stilltrue.store.ledger import Ledger
 from stilltrue.store.queries import Store
 
@@ -26,19 +25,19 @@ _OWN_PASSAGES, _OTHER_PASSAGES = 32, 2
 
 class Pipeline:
     def __init__(
-        self, store: Store, ledger: Ledger, models: Models, clock: Callable[[], datetime]
+        self, store: Store, ledger: Ledger, models: Models, clock: Clock, stages: Stages
     ) -> None:
         self._store, self._ledger, self._models, self._clock = store, ledger, models, clock
         self._user = ledger.user
-        self.writer = Writer(store, ledger, models, clock)
+        self.writer = Writer(store, ledger, models, clock, stages)
 
     def index_batch(self, limit: int = INDEX_BATCH) -> int:
         """Make vectors for the newest episodes that lack them. Returns how many there were."""
         store = self._store
-        store.adopt_models(self._models.identities)
+        self.reindex_facts()
         ids = store.queued("index", self._user, limit, newest=True)
         if not ids:
-            return self._reindex_facts(limit)
+            return 0
         generation = store.generation()
         episodes = list(store.episodes(self._user, ids).values())
         vectors = self._models.embedder.embed_passages(
@@ -52,9 +51,10 @@ class Pipeline:
                 store.finish("index", ids)
         return len(ids)
 
-    def _reindex_facts(self, limit: int) -> int:
-        ids = self._store.queued("index fact", self._user, limit)
-        if ids:
+    def reindex_facts(self) -> None:
+        """After a change of model, facts cannot be found or compared until this has run."""
+        self._store.adopt_models(self._models.identities)
+        while ids := self._store.queued("index fact", self._user, INDEX_BATCH):
             with self._store.db.lock:
                 self._ledger.refresh()
                 texts = [self._ledger.text_of(id) for id in ids]
@@ -64,7 +64,6 @@ class Pipeline:
                     if self._store.is_queued("index fact", id):
                         self._store.add_vectors(self._user, "fact", id, vectors.packed())
                 self._store.finish("index fact", ids)
-        return len(ids)
 
     def consolidate_batch(self) -> int:
         """Derive facts from the oldest waiting episodes. Returns how many there were."""

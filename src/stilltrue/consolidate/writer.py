@@ -1,6 +1,5 @@
 """Write a draft into the memory, together with everything that it changes."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 
@@ -8,7 +7,7 @@ from stilltrue.consolidate import candidates, change
 from stilltrue.consolidate.change import Finding
 from stilltrue.consolidate.draft import Draft, implied_facts
 from stilltrue.models.local import Models
-from stilltrue.records import BUILT_IN, OWNER, Action, Event, Fact, Span
+from stilltrue.records import BUILT_IN, OWNER, Action, Clock, Event, Fact, Span, Stages
 from stilltrue.store.history import REPEATED
 from stilltrue.store.ledger import Ledger
 from stilltrue.store.queries import Store, StoredFact
@@ -18,13 +17,15 @@ class Writer:
     """Every fact is written here. Hold the store's work lock, so that writers take turns."""
 
     def __init__(
-        self, store: Store, ledger: Ledger, models: Models, clock: Callable[[], datetime]
+        self, store: Store, ledger: Ledger, models: Models, clock: Clock, stages: Stages
     ) -> None:
         self._store, self._ledger, self._models, self._clock = store, ledger, models, clock
-        self._user = ledger.user
+        self._user, self._stages = ledger.user, stages
 
     def admit(self, draft: Draft) -> str | None:
         """The id of the fact that now carries the statement. None if the user rejected it."""
+        if not self._stages.implications:
+            draft = replace(draft, implies={})
         new = draft.fact
         if self._store.is_tombstoned(self._user, new):
             return None
@@ -52,9 +53,7 @@ class Writer:
             if finding.outcome == "repeats" and finding.candidate.is_earlier:
                 self.decide(finding.candidate.fact, "rejected", draft.fact.space)
 
-    def decide(
-        self, fact: Fact, action: Action, space: str | None, by: Fact | None = None
-    ) -> None:
+    def decide(self, fact: Fact, action: Action, space: str | None, by: Fact | None = None) -> None:
         """Record the owner's own decision, which comes after all that is known of the fact."""
         with self._store.db.transaction():
             self._ledger.refresh()
@@ -76,8 +75,8 @@ class Writer:
     def _compare(self, draft: Draft) -> list[Finding]:
         with self._store.db.lock:
             self._ledger.refresh()
-            found = candidates.find(self._ledger, draft)
-        return change.judge(self._models, draft.fact, found)
+            found = candidates.find(self._ledger, draft, self._stages)
+        return change.judge(self._models, draft.fact, found, self._stages)
 
     def _was_rejected_since(self, fact: Fact, moment: datetime) -> bool:
         with self._store.db.lock:
@@ -139,7 +138,7 @@ class Writer:
         at = max([now, *(event.at for event in history)])
         # A decision on a fact holds wherever the fact is seen; a correction's words stay put.
         span, space = (by.evidence[0], by.space) if by and action == "superseded" else (None, None)
-        event = Event(id, action, at, now, OWNER, reason, span, by and by.id, None, space)
+        event = Event(id, action, at, now, OWNER, reason, span, by.id if by else None, None, space)
         self._store.add_event(self._user, event)
 
 

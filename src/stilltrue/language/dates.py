@@ -24,7 +24,9 @@ _DAYS = {"yesterday": -1, "last night": -1, "tomorrow": 1, "the day before yeste
 _MONTH = "(?P<month>" + "|".join(f"{m[:3]}(?:{m[3:]})?" for m in MONTHS) + r"|sept)\b"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
-_AMOUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)}) (?:more )?(?P<unit>hour|day|week|month|year)s?"
+_AMOUNT = (
+    rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)}) (?:more )?(?P<unit>hour|day|week|month|year)s?"
+)
 _WHICH = "(?P<which>last|this past|this coming|this|next)"
 _UNTIL = re.compile(r"\b(?:until|till|til|through|thru)(?: the end of)? $")
 _BEGINNING = re.compile(r"\b(?:since|from|starting|as of) $")
@@ -134,7 +136,10 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[_Parts, datetime, bool], _Bounds]]
         (rf"(?<!the )(?:{_WHICH}) (?P<unit>week|month|year)", _adjacent),
         (rf"(?:{_WHICH} )?(?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday),
         (rf"{_WHICH} (?P<weekday>weekend)", _weekday),
-        (rf"(?P<name>{'|'.join(_DAYS)}|today|tonight|this (?:morning|afternoon|evening))", _named_day),
+        (
+            rf"(?P<name>{'|'.join(_DAYS)}|today|tonight|this (?:morning|afternoon|evening))",
+            _named_day,
+        ),
     ]
 ]
 
@@ -164,7 +169,9 @@ def _find(text: str, now: datetime, ahead: bool) -> Iterator[Period]:
 
 def held_since(text: str, now: datetime) -> datetime | None:
     """When "I've lived here for six years" began."""
-    match = re.search(rf"\bfor (?:the (?:past|last) |about |over |almost )?{_AMOUNT}\b", text.lower())
+    match = re.search(
+        rf"\bfor (?:the (?:past|last) |about |over |almost )?{_AMOUNT}\b", text.lower()
+    )
     if match and re.search(r"\b(?:have|has|been)\b|['’]ve\b", text.lower()):
         return now - _amount(match.groupdict())
     return None

@@ -2,7 +2,7 @@
 
 import re
 
-_MARKS = str.maketrans("‘’‚´“”„«»‑‐–—…\u00a0\tİ", "''''\"\"\"\"\"----.  i")
+_MARKS = str.maketrans("‘’‚´“”„«»‑‐–—…\u00a0\tİ", '\'\'\'\'"""""----.  i')
 _DASH = re.compile(r"\s*(?:—|--+)\s*|\s+[-–]\s+")
 _SENTENCE = re.compile(r"\S.*?(?:[.!?]+[\"”’')]*(?=\s|$)|[。！？]|$)", re.MULTILINE)
 _ABBREVIATION = re.compile(r"\b(?:mr|mrs|ms|dr|st|mt|prof|vs|e\.g|i\.e|[a-z])\.$", re.IGNORECASE)

@@ -31,7 +31,8 @@ _NAME = re.compile(rf"(?<![a-z])(?:{_WORDS}|(?:token|secret|_key)(?=[\"']? ?[:=]
 _GIVES = re.compile(
     r"(?: (?:for|to|on|at|of|number|code)\b[^\n:=,]{0,50}?)?[\"']?"
     r"(?: ?[:=：是为は]|['’]s | (?:is|was|are|to|as|es|ist|est)\b:?)"
-    r" ?(?:(?:now|still|just|set to) )?(?P<value>[^\n]{1,200}?)(?=[.!?,;。](?:\s|$)|\n|$|(?<=[^\n]{200}))",
+    r" ?(?:(?:now|still|just|set to) )?(?P<value>[^\n]{1,200}?)"
+    r"(?=[.!?,;。](?:\s|$)|\n|$|(?<=[^\n]{200}))",
     re.I,
 )
 # What follows "my password is" when no password does.
@@ -57,7 +58,9 @@ def secret_spans(text: str) -> list[tuple[int, int]]:
         if given and not _REMARK.match(given["value"]):
             spans.append(given.span("value"))
         start, end = max(name.start() - 60, 0), name.end() + 120
-        start = max((stop.end() for stop in _STOP.finditer(text, start, name.start())), default=start)
+        start = max(
+            (stop.end() for stop in _STOP.finditer(text, start, name.start())), default=start
+        )
         if stop := _STOP.search(text, name.end() + 2, end):
             end = stop.start()
         for word in _LOOKS_SECRET.finditer(text, start, end + 200):

@@ -13,7 +13,7 @@ HEADINGS = {
     "related": "Also said, believed current:",
     "doubted": "In doubt (weigh both):",
     "ended": "No longer true:",
-    "pending": "Newest, and overrides anything above that it contradicts:",
+    "pending": "Newest words, in order. Each overrides anything above that it contradicts:",
     "excerpts": "From past conversations:",
 }
 
@@ -26,8 +26,10 @@ _FORGET = re.compile(
     r"(?:^|[,.;:!?(\n-] ?|\b(?:please|pls|but|and|so|just|you|ok|oh|actually) )"
     r"(?:(?:do not|don'?t|never) (?:remember|memori[sz]e|save|store|record)"
     r" (?:any of )?(?:this|that|it|what i)\b"
-    r"(?= *(?:$|[,.;:!)\n-]|please|pls|but|though|ok|about me|just|said|told|i\b|my\b|conv|chat|mess))"
-    r"|forget (?:(?:what|everything|that) i (?:just )?(?:said|told)|i (?:ever )?(?:said|told|mentioned)))"
+    r"(?= *(?:$|[,.;:!)\n-]|please|pls|but|though|ok|about me"
+    r"|just|said|told|i\b|my\b|conv|chat|mess))"
+    r"|forget (?:(?:what|everything|that) i (?:just )?(?:said|told)"
+    r"|i (?:ever )?(?:said|told|mentioned)))"
     r"|\boff[ -]the[ -]record\b(?! (?:mean|interview|source|convers))|\bout of your memory\b"
 )
 _QUALIFIER = re.compile(
@@ -50,7 +52,7 @@ def asks_to_forget(message: str) -> bool:
 
 
 def points_back(message: str) -> bool:
-    """Whether a request to forget has nothing of its own to forget, and so means the turn before."""
+    """Whether a request to forget holds nothing to forget, and so means the turn before."""
     return len(_FORGET.sub(" ", fold(message)).split()) <= 4 and not re.search(
         r"\b(?:i|i'm|my)\b", _FORGET.sub(" ", fold(message))
     )

@@ -33,7 +33,8 @@ class Checkpoint:
         """The folder with the model's files. Uses the network only for those it lacks."""
         folder = self.local_folder()
         if folder is None:
-            return [self._download(file) for file in FILES][0].parent
+            paths = [self._download(file) for file in FILES]
+            return paths[0].parent
         if missing := [file for file in FILES if not (folder / file).is_file()]:
             raise ModelError(f"The model folder {folder} lacks {', '.join(missing)}.")
         return folder

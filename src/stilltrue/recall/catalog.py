@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stilltrue.models.encoder import Floats
+from stilltrue.records import Episode
 from stilltrue.store.matrix import Matrix
 from stilltrue.store.queries import Store
 
 # Messages with no conversation, or long apart in one, are separate sittings.
 SITTING_GAP_SECONDS = 6 * 3600
+UNREAD = -1  # `cues` is filled in by search, for the episodes that come near the top
 COLUMNS = np.dtype(
     [
         ("seq", "i8"),
@@ -25,6 +27,7 @@ COLUMNS = np.dtype(
         ("length", "f4"),
         ("asks", "?"),
         ("hidden", "?"),
+        ("cues", "i1"),
     ]
 )
 
@@ -107,9 +110,13 @@ class Catalog:
         space_code = self.spaces.setdefault(space, len(self.spaces))
         voice = self.voices.setdefault(Voice(role, speaker, origin), len(self.voices))
         place = (space_code, voice, sitting, previous, -1)
-        self._table[row] = (seq, at, learned_at, *place, length, asks, False)
+        self._table[row] = (seq, at, learned_at, *place, length, asks, False, UNREAD)
         self._latest[space, conversation] = self.rows[id] = row
         self.ids.append(id)
+
+    def episodes(self, rows: list[int]) -> dict[int, Episode]:
+        found = self._store.episodes(self._user, (self.ids[row] for row in rows))
+        return {self.rows[id]: episode for id, episode in found.items()}
 
     def spoken_by(self, voices: list[Voice]) -> NDArray[np.bool_]:
         wanted = np.zeros(len(self.voices), dtype=bool)

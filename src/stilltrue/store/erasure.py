@@ -54,7 +54,9 @@ def _erase_episode(store: Store, id: str, now: datetime) -> None:
     store.db.rows("DELETE FROM episode_words WHERE id = ?", id)
     store.db.rows("DELETE FROM queue WHERE task IN ('index', 'consolidate') AND id = ?", id)
     store.db.index_terms(store.db.rows("SELECT seq FROM episodes WHERE id = ?", id)[0][0], [])
-    for (fact,) in store.db.rows(f"SELECT fact FROM events WHERE episode = ? AND {_ORIGINATING}", id):
+    for (fact,) in store.db.rows(
+        f"SELECT fact FROM events WHERE episode = ? AND {_ORIGINATING}", id
+    ):
         _erase_fact(store, fact, now)
         # Where it was also said elsewhere, it is learned again from those words.
         sql = "SELECT episode FROM events WHERE fact = ? AND reason = 'said again'"

@@ -7,6 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
+from stilltrue.language.terms import terms
 from stilltrue.records import DEPENDS_ON, Event, Fact, Scope, Span
 from stilltrue.store.history import replay
 from stilltrue.store.matrix import Matrix
@@ -46,6 +47,8 @@ class Ledger:
         self._replayed: dict[str, dict[str | None, Fact | None]] = defaultdict(dict)
         self._expiring: dict[str, datetime] = {}
         self._rows: dict[str, int] = {}
+        self._rows_by_term: dict[str, list[int]] = defaultdict(list)
+        self._rows_by_speaker: dict[str | None, list[int]] = defaultdict(list)
         self._erased = self._store.erased_episodes(self.user)
         self._by_episode: dict[str, dict[str, None]] = defaultdict(dict)
         self._withheld_spans: dict[str, list[tuple[int, int]]] = defaultdict(list)
@@ -79,6 +82,10 @@ class Ledger:
                 seen["withheld"] = seq
             for seq, id, rows in store.vectors(self.user, "fact", seen["vectors"]):
                 self._rows[id] = len(self.ids)
+                fact = self._stored[id].fact
+                self._rows_by_speaker[fact.speaker].append(len(self.ids))
+                for term in set(terms(fact.text)):
+                    self._rows_by_term[term].append(len(self.ids))
                 self.ids.append(id)
                 for matrix, row in zip((self.meaning, self.earlier, self.later), rows, strict=True):
                     matrix.extend(row[None])
@@ -175,6 +182,12 @@ class Ledger:
 
     def row(self, id: str) -> int | None:
         return self._rows.get(id)
+
+    def rows_with(self, term: str) -> list[int]:
+        return self._rows_by_term.get(term, [])
+
+    def rows_by(self, speaker: str | None) -> list[int]:
+        return self._rows_by_speaker.get(speaker, [])
 
     def stated_in(self, episode: str) -> list[str]:
         """The ids of the facts that this episode states or confirms."""

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from stilltrue.language.plain import plain
 from stilltrue.language.secrets import without_secrets
 from stilltrue.language.terms import terms
-from stilltrue.records import Backlog, Claim, Episode, Event, Fact, Failure, Span
+from stilltrue.records import Backlog, Claim, Episode, Event, Fact, Failure, Message, Span
 from stilltrue.store.sqlite import Database, Row
 
 Task = Literal["index", "index fact", "consolidate"]
@@ -28,23 +28,11 @@ _EPISODE = """SELECT e.id, w.text, e.role, e.at, e.learned_at, w.speaker, w.conv
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
-    """An episode to store, with the id that its sender gave it."""
-
-    episode: Episode
-    given_id: str | None
-
-
-@dataclass(frozen=True, slots=True)
 class StoredFact:
     """A fact as first written. Its events say what became of it."""
 
     fact: Fact
     traits: Mapping[str, float]
-
-
-def new_id(prefix: str) -> str:
-    return f"{prefix}_{secrets.token_hex(7)}"
 
 
 def ticks(moment: datetime | None) -> int | None:
@@ -343,7 +331,7 @@ class Store:
 
     def backlog(self, user: str) -> Backlog:
         sql = "SELECT task, count(*) FROM queue WHERE owner = ? GROUP BY task"
-        counts = dict(self.db.rows(sql, user))
+        counts: dict[str, int] = dict(self.db.rows(sql, user))
         sql = "SELECT id, attempts, error FROM queue WHERE owner = ? AND error IS NOT NULL"
         failed = tuple(Failure(*row) for row in self.db.rows(sql, user))
         unindexed = counts.get("index", 0) + counts.get("index fact", 0)

@@ -1,0 +1,98 @@
+"""Commands by which the user decides what is believed and what is kept."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from stilltrue.cli import show
+from stilltrue.cli.common import finish_work, json_option, main, print_json, with_memory
+
+if TYPE_CHECKING:
+    from stilltrue import Memory
+
+_DECISIONS = {
+    "confirm": "Say that a fact is true now.",
+    "reject": "Say that a fact is wrong. It never comes back unless you say it anew.",
+    "lock": "Keep a fact current whatever is said later, and put it first.",
+    "unlock": "Let later statements outdate a fact again.",
+}
+
+
+def _add_decision(verb: str) -> None:
+    @main.command(verb, help=_DECISIONS[verb])
+    @click.argument("id")
+    @json_option
+    @with_memory
+    def decide(memory: "Memory", id: str, as_json: bool) -> None:
+        (print_json if as_json else show.fact)(getattr(memory, verb)(id))
+
+
+for _verb in _DECISIONS:
+    _add_decision(_verb)
+
+
+@main.command()
+@click.argument("text")
+@click.option("--source", "sources", multiple=True, help="An episode that says so. Repeatable.")
+@json_option
+@with_memory
+def remember(memory: "Memory", text: str, sources: tuple[str, ...], as_json: bool) -> None:
+    """Keep a fact: your own statement, or one checked against its sources."""
+    (print_json if as_json else show.fact)(memory.remember(text, sources))
+
+
+@main.command()
+@click.argument("id")
+@click.argument("text")
+@json_option
+@with_memory
+def correct(memory: "Memory", id: str, text: str, as_json: bool) -> None:
+    """Replace a fact with your own words."""
+    (print_json if as_json else show.fact)(memory.correct(id, text))
+
+
+@main.command()
+@click.argument("id", required=False)
+@click.option("--conversation", help="Erase this conversation.")
+@click.option("--all", "everything", is_flag=True, help="Erase all that this user has stored.")
+@click.confirmation_option("--yes", prompt="Erasing cannot be undone. Go on?")
+@with_memory
+def erase(memory: "Memory", id: str | None, conversation: str | None, everything: bool) -> None:
+    """Destroy a fact, a message, a conversation or a user's whole memory."""
+    memory.erase(id, conversation=conversation, user=memory.user if everything else None)
+    finish_work(memory)
+    click.echo("Erased.")
+
+
+@main.command()
+@with_memory
+def pause(memory: "Memory") -> None:
+    """Store nothing more until `resume`."""
+    memory.pause()
+    click.echo("Paused: nothing new is stored.")
+
+
+@main.command()
+@with_memory
+def resume(memory: "Memory") -> None:
+    """End a pause."""
+    memory.resume()
+    click.echo("Resumed.")
+
+
+@main.command()
+@click.argument("topic")
+@with_memory
+def exclude(memory: "Memory", topic: str) -> None:
+    """Keep no facts on a topic, such as health or money."""
+    memory.exclude(topic)
+    click.echo(f"Excluded: {', '.join(memory.excluded)}.")
+
+
+@main.command()
+@click.argument("topic")
+@with_memory
+def include(memory: "Memory", topic: str) -> None:
+    """End a topic's exclusion."""
+    memory.include(topic)
+    click.echo(f"Excluded: {', '.join(memory.excluded) or 'nothing'}.")

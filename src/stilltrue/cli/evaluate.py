@@ -1,0 +1,63 @@
+"""`stilltrue eval`: the measurements, each in stores that are thrown away."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from stilltrue.cli.common import json_option, main, print_json, progress
+
+# Each command's module and function in `evaluation`, its argument, and its help.
+_MEASURES = {
+    "stale": ("stale.measure", "DATA", "Implied change on STALE."),
+    "locomo": ("locomo.measure", "DATA", "Search recall on LoCoMo."),
+    "extraction": ("longmemeval.measure_extraction", "DATA", "Details kept, on LongMemEval."),
+    "updates": ("longmemeval.measure_updates", "DATA", "LongMemEval's knowledge updates."),
+    "personas": ("everyday.measure_personas", "DATA", "False alarms on MSC personas."),
+    "observations": ("gate.measure_public", "DATA", "The gate on LoCoMo and HaluMem."),
+    "gate": ("gate.measure_cases", "CASES", "The gate on a file of claims."),
+    "pairs": ("everyday.measure_pairs", "CASES", "Change on a file of everyday pairs."),
+    "quiet": ("everyday.measure_quiet", "CASES", "Facts from messages that assert nothing."),
+}
+
+
+@main.group("eval")
+def evaluate() -> None:
+    """Measure stilltrue. DATA is the folder of public data sets, CASES a JSON Lines file."""
+
+
+def _add_measure(name: str) -> click.Command:
+    target, argument, help = _MEASURES[name]
+
+    @evaluate.command(name, help=help)
+    @click.argument("path", metavar=argument, type=click.Path(exists=True, path_type=Path))
+    @click.option("--limit", type=click.IntRange(min=1), help="Use only the first N records.")
+    @json_option
+    def run(path: Path, limit: int | None, as_json: bool, **options: Any) -> None:
+        module, function = target.split(".")
+        measure = getattr(import_module(f"stilltrue.evaluation.{module}"), function)
+        with progress(name) as advance:
+            figures = measure(path, limit, lambda: advance(1), **options)
+        if as_json:
+            print_json(figures)
+            return
+        width = max(len(figure.name) for figure in figures)
+        for f in figures:
+            click.echo(
+                f"{f.name:<{width}}  {f.value:.3f}  ({f.low:.2f} to {f.high:.2f}, n={f.cases})"
+            )
+
+    return run
+
+
+_commands = {name: _add_measure(name) for name in _MEASURES}
+_commands["stale"].params += [
+    click.Option(
+        ["--setting"],
+        type=click.Choice(["whole", "filler", "moved", "decoy"]),
+        default="whole",
+        help="Whole histories (the default), or every pair set into filler.",
+    ),
+    click.Option(["--ablate"], is_flag=True, help="Run again without each part in turn."),
+]

@@ -1,0 +1,78 @@
+"""Commands that read the memory."""
+
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from stilltrue.cli import show
+from stilltrue.cli.common import json_option, main, print_json, with_memory
+from stilltrue.records import Status
+
+if TYPE_CHECKING:
+    from stilltrue import Memory
+
+
+@main.command()
+@click.argument("query")
+@click.option("--budget", default=1500, help="The most tokens to use. Default: 1500.")
+@click.option("--now", help="The time of the request, in ISO 8601.")
+@json_option
+@with_memory
+def context(memory: "Memory", query: str, budget: int, now: str | None, as_json: bool) -> None:
+    """Print what an assistant should know before it answers QUERY."""
+    found = memory.context(query, budget, now)
+    if as_json:
+        print_json(found)
+    else:
+        click.echo(show.inert(found.text))
+
+
+@main.command()
+@click.argument("query")
+@click.option("-k", "--k", default=10, help="How many results. Default: 10.")
+@click.option("--kind", type=click.Choice(["episode", "fact"]), help="Default: both.")
+@click.option("--as-of", help="What was true at this time, in ISO 8601.")
+@click.option("--known-at", help="What had been learned by this time, in ISO 8601.")
+@json_option
+@with_memory
+def search(memory: "Memory", as_json: bool, **options: Any) -> None:
+    """Search messages and facts."""
+    hits = memory.search(**options)
+    if as_json:
+        print_json(hits)
+        return
+    for hit in hits:
+        show.hit(hit)
+    if not hits:
+        click.echo("Nothing found.")
+
+
+@main.command()
+@click.option(
+    "--status",
+    type=click.Choice([*get_args(Status), "all"]),
+    default="current",
+    help="Default: current.",
+)
+@click.option("--implied", is_flag=True, help="Add the guesses at what statements imply.")
+@json_option
+@with_memory
+def facts(memory: "Memory", status: Any, implied: bool, as_json: bool) -> None:
+    """List facts, oldest first."""
+    found = memory.facts(None if status == "all" else status, implied)
+    if as_json:
+        print_json(found)
+        return
+    for fact in found:
+        show.fact(fact)
+    if not found:
+        click.echo("No facts." if status == "all" else f"No {status} facts.")
+
+
+@main.command()
+@click.argument("id")
+@json_option
+@with_memory
+def why(memory: "Memory", id: str, as_json: bool) -> None:
+    """Show a fact's quote, gate score and history."""
+    (print_json if as_json else show.explanation)(memory.why(id))

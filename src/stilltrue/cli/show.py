@@ -1,0 +1,68 @@
+"""How facts, hits and explanations look on a terminal."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+
+import click
+
+from stilltrue import Explanation, Fact, Hit
+
+_COLOURS = {"current": "green", "doubted": "yellow", "superseded": "red", "quarantined": "magenta"}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def inert(text: str) -> str:
+    """Imported text must not be able to drive the terminal."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def heading(text: str) -> None:
+    click.secho(f"\n{text}", bold=True)
+
+
+def _row(id: str, at: datetime, label: str, text: str) -> None:
+    where = click.style(f"{id}  {at.astimezone():%Y-%m-%d}", dim=True)
+    status = click.style(f"{label:<11}", fg=_COLOURS.get(label))
+    click.echo(f"{where}  {status} {inert(' '.join(text.split()))}")
+
+
+def fact(fact: Fact) -> None:
+    notes = [fact.speaker, fact.locked and "locked", fact.implied_by and "a guess"]
+    _row(fact.id, fact.said_at, fact.status, fact.text + "".join(f" ({n})" for n in notes if n))
+    if fact.status == "quarantined" and (claim := fact.failing_claim):
+        click.echo(f'  The sources do not support "{inert(claim.text)}" (score {claim.score:.2f}).')
+
+
+def hit(hit: Hit) -> None:
+    _row(hit.id, hit.at, hit.status or "said", hit.text[:300] + "…" * (len(hit.text) > 300))
+
+
+def tally(facts: Iterable[Fact]) -> str:
+    counts = Counter(fact.status for fact in facts)
+    return ", ".join(f"{count:,} {status}" for status, count in counts.most_common()) or "none"
+
+
+def explanation(why: Explanation) -> None:
+    about = why.fact
+    fact(about)
+    click.echo(inert(f"{about.kind}, {about.topic}, about {about.subject}, by {about.author}"))
+    for title, quotes in (("Said", why.quotes), ("Said later", why.causes)):
+        if quotes:
+            heading(title)
+        for quote in quotes:
+            _row(quote.episode, quote.at, "said", f'"{quote.text}"')
+    heading("Gate")
+    for claim in about.claims:
+        verdict = "passed" if claim.supported else "failed"
+        click.echo(f"{claim.score:.2f}  {verdict} ({claim.check})  {inert(claim.text)}")
+    heading("History")
+    for event in why.history:
+        odds = "" if event.probability is None else f" (p = {event.probability:.2f})"
+        reason = event.reason and f": {event.reason}"
+        click.echo(f"{event.at.astimezone():%Y-%m-%d}  {event.action}{reason}{odds}")
+    if why.implies:
+        heading("Suggests (never shown as fact)")
+    for guess in why.implies:
+        click.echo(guess.text)

@@ -1,0 +1,1 @@
+"""Measurements that replay raw conversations through the public API."""

@@ -1,0 +1,68 @@
+"""Lines under headings, within a budget of tokens."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from stilltrue.language.voice import HEADINGS
+from stilltrue.records import Context
+
+NOTHING = "Nothing is known about the user that bears on this."
+STABLE = ("essential", "instructions", "current")
+_SHORTEST_LINE = 12
+
+
+@dataclass
+class Page:
+    budget: int
+    count_tokens: Callable[[str], int]
+    used: int = 0
+    _used_by_stable: int = 0
+    _overflowed: bool = False
+    _lines: dict[str, list[str]] = field(default_factory=dict)
+    _sources: dict[str, None] = field(default_factory=dict)
+
+    def has_room(self, share: float = 1.0) -> bool:
+        return self.used + _SHORTEST_LINE <= self.budget * share
+
+    def cost(self, section: str, line: str) -> int:
+        heading = 0 if section in self._lines else self.count_tokens(HEADINGS[section]) + 1
+        return heading + self.count_tokens(f"- {line}")
+
+    def add(self, section: str, line: str, sources: Iterable[str], share: float = 1.0) -> bool:
+        """Add the line if the page then fills no more than `share` of the budget.
+
+        For the stable sections only their own lines count, so that no request can change them.
+        """
+        line = " ".join(line.split())  # a user's line break must not start a heading
+        cost = self.cost(section, line)
+        counted = self._used_by_stable if section in STABLE else self.used
+        if counted + cost > self.budget * share or self.used + cost > self.budget:
+            self._overflowed = True
+            return False
+        self._lines.setdefault(section, []).append(line)
+        self._sources.update(dict.fromkeys(sources))
+        self.used += cost
+        self._used_by_stable += cost * (section in STABLE)
+        return True
+
+    def reverse(self, section: str) -> None:
+        self._lines.get(section, []).reverse()
+
+    def finish(self, anything_known: bool) -> Context:
+        if not self._lines:
+            cost = self.count_tokens(NOTHING)
+            says_so = cost <= self.budget and not (anything_known or self._overflowed)
+            text = NOTHING if says_so else ""
+            return Context(text, "", text, (), (), cost * says_so)
+        return Context(
+            text=self._render(HEADINGS),
+            stable=self._render(STABLE),
+            per_turn=self._render(section for section in HEADINGS if section not in STABLE),
+            warnings=tuple(self._lines.get("warnings", ())),
+            sources=tuple(self._sources),
+            tokens=self.used,
+        )
+
+    def _render(self, sections: Iterable[str]) -> str:
+        present = (section for section in sections if section in self._lines)
+        return "\n\n".join("\n- ".join([HEADINGS[name], *self._lines[name]]) for name in present)

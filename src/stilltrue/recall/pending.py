@@ -1,0 +1,55 @@
+"""The working tier: what the turns that await consolidation assert. No entailment runs here."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stilltrue.models.encoder import Floats
+from stilltrue.models.linker import Description
+from stilltrue.models.local import Models
+from stilltrue.records import Episode
+
+_MOST_READ = 6000  # characters of each turn
+_MOST_KEPT = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    span: tuple[int, int]
+    about: Description
+    meaning: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Glance:
+    remarks: tuple[Remark, ...]
+    asks_to_forget: bool
+    unread: tuple[int, int]
+
+
+class Pending:
+    def __init__(self, models: Models) -> None:
+        self._models = models
+        self._glances: OrderedDict[str, Glance] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def glance(self, episodes: Sequence[Episode]) -> list[Glance]:
+        with self._lock:
+            for episode in episodes:
+                if episode.id not in self._glances:
+                    self._glances[episode.id] = self._read(episode.text)
+                self._glances.move_to_end(episode.id)
+            glances = [self._glances[episode.id] for episode in episodes]
+            while len(self._glances) > _MOST_KEPT:
+                self._glances.popitem(last=False)
+        return glances
+
+    def _read(self, text: str) -> Glance:
+        [reading] = self._models.reader.read([text[:_MOST_READ]])
+        spans = [(found.start, found.end) for found in reading.assertions]
+        texts = [text[start:end] for start, end in spans]
+        described = self._models.linker.describe(texts)
+        meanings = self._models.embedder.embed(texts) if texts else ()
+        remarks = tuple(Remark(*parts) for parts in zip(spans, described, meanings, strict=True))
+        return Glance(remarks, reading.asks_to_forget, (_MOST_READ, max(len(text), _MOST_READ)))

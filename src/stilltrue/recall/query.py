@@ -1,0 +1,55 @@
+"""Read a query for who and when it asks about, and leave the rest as words and a vector."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from stilltrue.language.dates import Period, periods
+from stilltrue.language.terms import terms
+from stilltrue.models.embedder import Embedder
+from stilltrue.models.encoder import Floats
+
+MOST_TERMS = 48
+_MOST_READ = 4000
+_WHEN = re.compile(r"\s*(?:when|how long)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str
+    vector: Floats
+    terms: tuple[str, ...]
+    speakers: tuple[str, ...]  # those it names, in order
+    periods: tuple[Period, ...]
+    asks_when: bool
+
+
+def read_query(text: str, speakers: Iterable[str], embedder: Embedder, now: datetime) -> Query:
+    if len(text) > _MOST_READ:  # a request stands before or after what is pasted with it
+        text = f"{text[: _MOST_READ // 8]} {text[-_MOST_READ // 8 :]}"
+    mentions = {name: _mention(name) for name in speakers}
+    places = {name: m.start() for name, mention in mentions.items() if (m := mention.search(text))}
+    named = tuple(sorted(places, key=places.__getitem__))
+    dated = tuple(periods(text, now.astimezone()))
+    words = text
+    for period in reversed(dated):
+        if any(map(str.isdigit, text[slice(*period.span)])):
+            words = words[: period.span[0]] + words[period.span[1] :]
+    # People call themselves "I", and are called by name in the turns that say least about them.
+    as_spoken = re.sub(r"(?i)\bthe user(['’]s)?", _first_person, text)
+    for name in named:
+        as_spoken = mentions[name].sub(_first_person, as_spoken)
+        words = mentions[name].sub(" ", words)
+    found = tuple(dict.fromkeys(terms(re.sub(r"(?i)\bthe user\b", " ", words)) or terms(text)))
+    vector = embedder.embed([as_spoken])[0]
+    return Query(as_spoken, vector, found[:MOST_TERMS], named, dated, bool(_WHEN.match(text)))
+
+
+def _mention(name: str) -> re.Pattern[str]:
+    forms = "|".join(map(re.escape, (name, name.split()[0])))
+    return re.compile(rf"\b(?:{forms})\b(['’]s)?", re.IGNORECASE)
+
+
+def _first_person(mention: re.Match[str]) -> str:
+    return "my" if mention[1] else "I"

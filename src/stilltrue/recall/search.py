@@ -1,0 +1,104 @@
+"""Search over episodes and facts together."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+
+import numpy as np
+
+from stilltrue.language.plain import plain
+from stilltrue.language.secrets import shown
+from stilltrue.models.encoder import Floats
+from stilltrue.recall import episodes
+from stilltrue.recall.query import Query
+from stilltrue.recall.view import View
+from stilltrue.records import Fact, Hit, Status
+
+WORDS = 0.35
+_FUSION = 10
+
+
+def search(
+    view: View,
+    query: Query,
+    count: int,
+    kind: str | None,
+    as_of: datetime | None,
+    known_at: datetime | None,
+) -> list[Hit]:
+    found = []
+    if kind != "episode":
+        found.append(list(islice(_distinct(_facts(view, query, as_of, known_at)), count)))
+    if kind != "fact":
+        ranked = _episodes(view, query, count, as_of, known_at)
+        found.append(list(islice(_distinct(ranked), count)))
+    if kind:
+        return found[0]
+    # The two kinds of score share no scale, so they are fused by rank.
+    fused = [
+        Hit(hit.kind, hit.id, hit.text, _FUSION / (_FUSION + place), hit.at, hit.status)
+        for hits in found
+        for place, hit in enumerate(hits)
+    ]
+    return list(islice(_distinct(iter(sorted(fused, key=lambda hit: -hit.score))), count))
+
+
+def fact_relevance(view: View, query: Query) -> Floats:
+    """For each row of the ledger: its similarity, plus its share of the query's rare words."""
+    relevance = view.ledger.meaning.dot(query.vector)
+    holders = [view.ledger.rows_with(term) for term in query.terms]
+    rarity = [np.log(2 + len(relevance) / (1 + len(rows))) for rows in holders]
+    for rows, weight in zip(holders, rarity, strict=True):
+        relevance[rows] += WORDS * weight / sum(rarity)
+    return relevance
+
+
+def _facts(
+    view: View, query: Query, as_of: datetime | None, known_at: datetime | None
+) -> Iterator[Hit]:
+    relevance = fact_relevance(view, query)
+    if query.speakers:
+        speaker = None if query.speakers[0] == view.scope.user else query.speakers[0]
+        relevance[view.ledger.rows_by(speaker)] += 0.2
+    relevance += np.linspace(0, 0.01, len(relevance))  # of two alike, the one learned later
+    for row in np.argsort(-relevance).tolist():
+        fact = view.fact(view.ledger.ids[row], known_at)
+        if fact and (status := _status_then(view, fact, as_of)) and relevance[row] > 0:
+            yield Hit("fact", fact.id, fact.text, float(relevance[row]), fact.said_at, status)
+
+
+def _status_then(view: View, fact: Fact, as_of: datetime | None) -> Status | None:
+    """Whether the fact held or was in doubt at that time. None if it did not hold."""
+    if as_of is None:
+        return fact.status if fact.status in ("current", "doubted") else None
+    if as_of < fact.valid_from or (fact.valid_to and fact.valid_to <= as_of):
+        return None
+    history = view.ledger.history(fact.id, view.scope.space)
+    doubts = [event for event in history if event.action == "doubted" and event.at <= as_of]
+    standing = any(doubt.at >= fact.confirmed_at for doubt in doubts)
+    return "doubted" if standing and fact.status != "current" else "current"
+
+
+def _episodes(
+    view: View, query: Query, count: int, as_of: datetime | None, known_at: datetime | None
+) -> Iterator[Hit]:
+    catalog = view.catalog
+    allowed = catalog.visible(view.scope.space)
+    for column, limit in (("at", as_of), ("learned_at", known_at)):
+        if limit:
+            allowed &= catalog[column] <= limit.timestamp()
+    ranked = episodes.rank(catalog, query, allowed, view.scope.user, 3 * count)
+    for start in range(0, len(ranked), count):
+        batch = ranked[start : start + count]
+        found = catalog.episodes([row for row, *_ in batch])
+        for row, score, _ in batch:
+            if episode := found.get(row):
+                yield Hit("episode", episode.id, shown(view.masked(episode)), score, episode.at)
+
+
+def _distinct(hits: Iterator[Hit]) -> Iterator[Hit]:
+    seen = {"", "[hidden]"}
+    for hit in hits:
+        if (text := plain(hit.text[:2000])) not in seen:
+            seen.add(text)
+            yield hit
