@@ -85,6 +85,11 @@ def judged(statements: list[Statement]) -> list[Pair]:
     return [Pair(known[a], known[b], CODES[c]) for a, b, c in rows if a in known and b in known]
 
 
+def table(name: str) -> list[tuple[str, str]]:
+    rows = (line.partition(" | ") for path, line in _lines("places") if path.stem == name)
+    return [(left, right) for left, _, right in rows]
+
+
 def messages() -> list[Message]:
     found = []
     for path, line in _lines("messages"):

@@ -3,6 +3,7 @@
 import random
 
 import torch
+import places
 from adapter import DEVICE, Adapted, batched
 from corpus import CHANGES, Pair, Statement
 from examples import Examples
@@ -22,12 +23,12 @@ def derived(examples: Examples) -> list[Pair]:
     for statement in random.sample(earlier, 1200):
         if changed := renumbered(statement.text):
             pairs.append(Pair(statement, Statement(changed), "stated"))
-    for _ in range(len(examples.written) // 3):
+    for _ in range(len(examples.written) // 5):
         first = random.choice(random.choice([earlier, earlier, examples.remarks]))
         second = random.choice(random.choice([later, examples.remarks]))
         if first.topic != second.topic:
             pairs.append(Pair(first, second, "compatible"))
-    return pairs
+    return pairs + places.pairs(2000)
 
 
 def _truth(pairs: list[Pair]) -> torch.Tensor:

@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 
 import torch
+import places
 from adapter import DEVICE, Adapted
 from corpus import CHANGES, Pair, Statement
 from examples import Examples
@@ -36,6 +37,7 @@ def train(base: Checkpoint, examples: Examples, epochs: int = 8, rank: int = 32)
         model.head.weight[LINK_SIZE : 2 * LINK_SIZE] = model.head.weight[:LINK_SIZE]
         model.head.bias.zero_()
     pairs = examples.written + examples.judged
+    pairs += [pair for pair in places.pairs(600) if pair.verdict in CHANGES]
     changes = [p for p in pairs if p.verdict in CHANGES]
     linked = {(p.earlier.text, p.later.text) for p in pairs if p.verdict != "compatible"}
     rivals: dict[Statement, list[Statement]] = defaultdict(list)

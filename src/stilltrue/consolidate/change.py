@@ -14,6 +14,8 @@ SUPERSEDE = 0.7
 DOUBT = 0.6
 DOUBT_DEPENDENT = 0.2
 CONFIRM = 0.8
+SURE_LINK = 0.55
+SUGGESTED = "a later statement suggests that it changed"
 
 Outcome = Literal["repeats", "supports", "doubted", "superseded"]
 _EMPHASIS = frozenset(terms("still really currently now definitely actually again yes said always"))
@@ -38,10 +40,15 @@ def judge(models: Models, new: Fact, candidates: list[Candidate], stages: Stages
                 findings.append(Finding(candidate, "repeats", 1.0))
         elif _may_outdate(earlier, later) or candidate.similarity > 0.6:
             open_pairs.append((candidate, earlier, later))
+    if not stages.judge:
+        linked = (candidate for candidate, *_ in open_pairs if candidate.link >= SURE_LINK)
+        return findings + [Finding(each, "doubted", each.link, SUGGESTED) for each in linked]
     if open_pairs:
         shares = models.judge.classify([(a.text, b.text) for _, a, b in open_pairs]).tolist()
         for (candidate, earlier, later), row in zip(open_pairs, shares, strict=True):
             verdicts = dict(zip(VERDICTS, row, strict=True))
+            if not stages.knock_on:
+                verdicts["knock_on"] = 0.0
             if finding := _decide(candidate, earlier, later, verdicts):
                 findings.append(finding)
     return findings
@@ -68,7 +75,7 @@ def _decide(
         return None
     if verdicts["knock_on"] > changed / 2:
         return Finding(candidate, "doubted", changed, "knock-on: another part of life changed")
-    return Finding(candidate, "doubted", changed, "a later statement suggests that it changed")
+    return Finding(candidate, "doubted", changed, SUGGESTED)
 
 
 def _may_outdate(earlier: Fact, later: Fact) -> bool:

@@ -7,18 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 from tokenizers import Encoding
 
+from stilltrue.language.clauses import clauses
 from stilltrue.language.plain import fold
 from stilltrue.language.secrets import secret_spans
 from stilltrue.language.voice import asks_to_forget, is_latin, own_words
 from stilltrue.models.encoder import Adapter, Encoder, Floats, softmax
 from stilltrue.models.labels import TAGS
 
-ASSERTED = 0.5
+ASSERTED = 0.6
 _WINDOW = 256
 _MARGIN = 32
 _BEGINS, _INSIDE, _FORGET = (TAGS.index(tag) for tag in ("begins", "inside", "forget"))
 _WORD = re.compile(r"[^\s—]+")
-_EDGES = " \t\r\n.,;:!-–—"
+_EDGES = " \t\r\n.,;:!?-–—"
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +75,7 @@ def _reading(text: str, encoding: Encoding, shares: Floats) -> Reading:
         start += len(words) - len(words.lstrip(_EDGES))
         words = text[start:end]
         secret = any(a < end and start < b for a, b in secrets)
-        if len(words.split()) > 1 and is_latin(words) and not secret:
+        if len(words.split()) > 1 and is_latin(words) and score >= ASSERTED and not secret:
             assertions.append(Assertion(start, end, score))
     forget = int((shares[:, _FORGET] > 0.7).sum()) >= 2 or asks_to_forget(text)
     return Reading(tuple(assertions), forget)
@@ -82,35 +83,13 @@ def _reading(text: str, encoding: Encoding, shares: Floats) -> Reading:
 
 def _runs(text: str, encoding: Encoding, shares: Floats) -> Iterator[tuple[int, int, float]]:
     """Runs of whole words that are asserted, with their mean probability."""
-    words = [match.span() for match in _WORD.finditer(text)]
-    if not words or not len(shares):
+    spans = [match.span() for match in _WORD.finditer(text)]
+    if not spans or not len(shares):
         return
     token_ends = [end for _, end in encoding.offsets[1:-1]]
-    first_tokens = np.searchsorted(token_ends, [start for start, _ in words], side="right")
+    first_tokens = np.searchsorted(token_ends, [start for start, _ in spans], side="right")
     by_word = shares[np.minimum(first_tokens, len(shares) - 1)]
     asserted = by_word[:, _BEGINS] + by_word[:, _INSIDE]
-    inside = _steadied(asserted)
-    start = None
-    for place in range(len(words) + 1):
-        goes_on = place < len(words) and inside[place]
-        begins = goes_on and by_word[place, _BEGINS] > by_word[place, _INSIDE]
-        if start is not None and (not goes_on or (begins and place - start > 2)):
-            yield words[start][0], words[place - 1][1], float(asserted[start:place].mean())
-            start = None
-        if goes_on and start is None:
-            start = place
-
-
-def _steadied(asserted: Floats, switch_cost: float = 0.7) -> list[bool]:
-    """The likeliest inside-or-outside path, so that one unsure word cannot cut a fact in two."""
-    bounded = np.clip(asserted, 1e-3, 1 - 1e-3)
-    gains = np.log(bounded / (1 - bounded)) - np.log(ASSERTED / (1 - ASSERTED))
-    leads, lead = [], -switch_cost
-    for gain in gains.tolist():
-        lead = min(max(lead, -switch_cost), switch_cost) + gain
-        leads.append(lead)
-    path, inside = [], False
-    for lead in reversed(leads):
-        inside = lead > (-switch_cost if inside else switch_cost)
-        path.append(inside)
-    return path[::-1]
+    begins = (by_word[:, _BEGINS] > by_word[:, _INSIDE]).tolist()
+    for first, end in clauses(fold(text), spans, asserted.tolist(), begins):
+        yield spans[first][0], spans[end - 1][1], float(asserted[first:end].mean())

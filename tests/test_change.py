@@ -1,0 +1,89 @@
+import itertools
+
+import pytest
+from conftest import day, fact_with, tell
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("I use a ThinkPad for work.", "I switched to a MacBook."),
+        ("I live in Leeds.", "I moved to Bristol."),
+        ("I work at Siemens.", "I quit my job at Siemens."),
+        ("I drive a Honda Civic.", "I sold the Civic."),
+        ("I weigh 82 kilos.", "I weigh 76 kilos."),
+        ("I'm vegetarian.", "I'm not vegetarian any more."),
+    ],
+)
+@pytest.mark.parametrize("gap", [0, 90])
+def test_a_stated_change_supersedes(memory, earlier, later, gap):
+    _, cause = tell(memory, earlier, later, gap=gap)
+    old, new = memory.facts(None)
+    assert (old.status, new.status) == ("superseded", "current")
+    assert (old.causes, old.outdated_by) == ((cause.id,), (new.id,))
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("I have a cat called Miso.", "I got a dog called Rex."),
+        ("I love sushi.", "I love tacos."),
+        ("I live in Leeds.", "I spent last weekend in Paris."),
+        ("I live in Leeds.", "My brother moved to Bristol."),
+        ("I live in Leeds.", {"role": "user", "name": "Ravi", "content": "I moved to Bristol."}),
+    ],
+)
+def test_compatible_news_changes_nothing(memory, earlier, later):
+    tell(memory, earlier, later)
+    assert [fact.status for fact in memory.facts(None)] == ["current", "current"]
+
+
+def test_a_change_within_one_message(memory):
+    tell(memory, "My flight is on Tuesday. Sorry, no, my flight is on Thursday.")
+    assert [fact.text for fact in memory.facts(None) if fact.status != "superseded"] == [
+        "my flight is on Thursday"
+    ]
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_back_again_in_any_order_of_arrival(memory, order):
+    said = ["I live in Leeds.", "I live in Bristol.", "I live in Leeds."]
+    for number in order:
+        memory.add(said[number], at=day(100 * number))
+        memory.consolidate()
+    assert [fact.text for fact in memory.facts()] == ["I live in Leeds"]
+    assert fact_with(memory, "Bristol").status == "superseded"
+
+
+def test_an_old_export_does_not_overturn_newer_news(memory):
+    for text, number in (("I moved to Bristol.", 300), ("I live in Leeds.", 0)):
+        memory.add(text, at=day(number))
+        memory.consolidate()
+    assert fact_with(memory, "Bristol").status == "current"
+    assert fact_with(memory, "Leeds").status == "superseded"
+
+
+def test_an_implied_change_raises_a_doubt_that_a_confirmation_lifts(memory):
+    _, cause = tell(
+        memory,
+        "I run five kilometres every morning.",
+        "Six more weeks in this cast, and the crutches have rubbed my palms raw.",
+    )
+    run = fact_with(memory, "kilometres")
+    assert (run.status, run.causes) == ("doubted", (cause.id,))
+    assert "knock-on" in memory.why(run.id).history[-1].reason
+    memory.add("I run five kilometres every morning.", at=day(200))
+    memory.consolidate()
+    assert fact_with(memory, "kilometres").status == "current"
+
+
+def test_a_move_puts_local_ties_in_doubt_and_nothing_else(memory):
+    tell(
+        memory,
+        "I take the 42 bus to work.",
+        "I go to the gym at the end of my street.",
+        "I play the cello.",
+        "I just moved to Singapore.",
+    )
+    assert fact_with(memory, "bus").status == fact_with(memory, "gym").status == "doubted"
+    assert fact_with(memory, "cello").status == "current"
