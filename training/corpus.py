@@ -106,6 +106,20 @@ def messages() -> list[Message]:
     return found
 
 
+def marked(turns: list[str]) -> list[Message]:
+    """Those of these public messages that `marked/` has marks for."""
+    known, found = {key(turn): " ".join(turn.split()) for turn in turns}, []
+    for _, line in _lines("marked"):
+        name, *fields = line.split(" | ")
+        if text := known.get(name):
+            marks = [
+                (int(a), int(b), Statement(text[int(a) : int(b)], topic, kind=kind, whose=whose))
+                for a, b, kind, topic, whose in map(str.split, fields)
+            ]
+            found.append(Message(text, tuple(marks), "advice"))
+    return found
+
+
 def claims() -> list[tuple[str, str, bool]]:
     found, evidence = [], ""
     for path, line in _lines("claims"):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import corpus
 import public
-from corpus import Pair, Statement
+from corpus import Message, Pair, Statement
 
 
 @dataclass(frozen=True)
@@ -14,12 +14,14 @@ class Examples:
     judged: list[Pair]
     public: list[Pair]
     held_out: list[Pair]
+    messages: list[Message]
     remarks: list[Statement]  # facts from ordinary chat, which seldom outdate anything
 
 
 def load(data: Path) -> Examples:
     written = corpus.pairs()
-    marked = [s for m in corpus.messages() for *_, s in m.marks if s.kind != "forget"]
+    messages = corpus.messages() + corpus.marked(public.longmemeval_turns(data)[1])
+    marked = [s for m in messages for *_, s in m.marks if s.kind != "forget"]
     remarks = marked + public.longmemeval_remarks(data)
     judged = corpus.judged(remarks + [s for p in written for s in (p.earlier, p.later)])
     return Examples(
@@ -27,5 +29,6 @@ def load(data: Path) -> Examples:
         judged=[p for p in judged if not corpus.held_out(p.earlier.text)],
         public=public.memora_pairs(data) + public.tnli_pairs(data),
         held_out=[p for p in written + judged if corpus.held_out(p.earlier.text)],
+        messages=messages,
         remarks=remarks,
     )

@@ -15,8 +15,8 @@ _LEAD_IN = re.compile(
     r"^(?:(?:oh|and|also|so|well|yes|actually|honestly|anyway|by the way|speaking of [^,]+),?\s+)+",
     re.IGNORECASE,
 )
-_ABOUT_LIFE = re.compile(r"(?:I've|I have|I just|I recently|I usually|I'm \w+ing|I \w+ed|My|We) ")
-_ABOUT_CHAT = re.compile(r"\?|\byou|wondering|looking for|heard|thinking|curious|\bthose\b")
+_ABOUT_LIFE = re.compile(r"\b(?:I|[Mm]y|[Ww]e)\b")
+_ABOUT_CHAT = re.compile(r"\?|\byou|wondering|looking for|heard|thinking|curious|\bthose\b|I think I'll")
 
 
 def without_lead_in(text: str) -> str:
@@ -26,7 +26,7 @@ def without_lead_in(text: str) -> str:
 def remarks(message: str) -> list[str]:
     """The sentences of a message that look like remarks about the speaker's life."""
     found = (without_lead_in(message[start:end]) for start, end in sentences(message))
-    return [s for s in found if _ABOUT_LIFE.match(s) and not _ABOUT_CHAT.search(s) and len(s) < 300]
+    return [s for s in found if _ABOUT_LIFE.search(s) and not _ABOUT_CHAT.search(s) and len(s) < 300]
 
 
 def _records(path: Path) -> list[dict]:
@@ -34,29 +34,33 @@ def _records(path: Path) -> list[dict]:
         return [json.loads(line) for line in lines]
 
 
-def longmemeval_remarks(data: Path) -> list[Statement]:
-    """Everyday remarks, less those that any reported figure on change is measured on."""
+def longmemeval_turns(data: Path) -> tuple[list[str], list[str]]:
+    """Evidence turns and other user turns, less those that a figure on change is measured on."""
     scored = {
         turn["content"]
         for history in _records(data / "stale/full.jsonl.gz")
         for conversation in history["haystack_session"]
         for turn in conversation
     }
-    turns = [
-        turn
+    evidence, updates = set(), set()
+    for question in _records(data / "longmemeval/evidence_turns_500.jsonl"):
+        turns = (turn for conversation in question["evidence"] for turn in conversation["turns"])
+        found = {turn["content"] for turn in turns if turn["role"] == "user"}
+        (updates if question["question_type"] == "knowledge-update" else evidence).update(found)
+    others = {
+        turn["content"]
         for question in json.loads((data / "longmemeval/oracle_97.json").read_bytes())
         if question["question_type"] != "knowledge-update"
         for conversation in question["haystack_sessions"]
         for turn in conversation
-    ] + [
-        turn
-        for question in _records(data / "longmemeval/evidence_turns_500.jsonl")
-        if question["question_type"] != "knowledge-update"
-        for conversation in question["evidence"]
-        for turn in conversation["turns"]
-    ]
-    messages = {t["content"] for t in turns if t["role"] == "user"} - scored
-    return [Statement(text) for text in sorted({r for m in messages for r in remarks(m)})]
+        if turn["role"] == "user"
+    }
+    return sorted(evidence - updates - scored), sorted(others - evidence - updates - scored)
+
+
+def longmemeval_remarks(data: Path) -> list[Statement]:
+    found = {r for turns in longmemeval_turns(data) for turn in turns for r in remarks(turn)}
+    return [Statement(text) for text in sorted(found)]
 
 
 def memora_pairs(data: Path) -> list[Pair]:

@@ -67,7 +67,7 @@ def tags_of(message: Message, offsets: list[tuple[int, int]]) -> list[int]:
 
 def train(base: Checkpoint, examples: Examples, epochs: int = 5) -> Adapted:
     model = Adapted(base, len(TAGS), rank=32, pooling="none")
-    messages = [m for m in corpus.messages() if not corpus.held_out(m.text)]
+    messages = [m for m in examples.messages if not corpus.held_out(m.text)]
     advice = [m for m in messages if m.file.startswith("advice") and "\n" not in m.text]
     chat = [m.text[a:b] for m in advice if not m.marks for a, b in sentences(m.text)]
     asserted = {p.earlier for p in examples.written} | {
@@ -77,7 +77,7 @@ def train(base: Checkpoint, examples: Examples, epochs: int = 5) -> Adapted:
 
     def epoch() -> list[Message]:
         drafts = [pieces_of(m) for m in messages]
-        drafts += [set_in_chat(s, chat) for s in random.sample(statements, len(messages) // 2)]
+        drafts += [set_in_chat(s, chat) for s in random.sample(statements, len(messages) // 3)]
         for _ in range(len(messages) // 20):
             parts = random.sample(advice, random.randint(2, 5))
             drafts.append([p for m in parts for p in [*pieces_of(m), (" ", None)]])
