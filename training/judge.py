@@ -2,8 +2,8 @@
 
 import random
 
-import torch
 import places
+import torch
 from adapter import DEVICE, Adapted, batched
 from corpus import CHANGES, Pair, Statement
 from examples import Examples

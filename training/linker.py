@@ -3,8 +3,8 @@
 import random
 from collections import defaultdict
 
-import torch
 import places
+import torch
 from adapter import DEVICE, Adapted
 from corpus import CHANGES, Pair, Statement
 from examples import Examples

@@ -7,10 +7,10 @@ import argparse
 import random
 from pathlib import Path
 
-import numpy as np
-
 import examples
+import numpy as np
 from corpus import key
+
 from stilltrue.models.linker import Linker
 
 # One partner from each band of ranks, so that both sides of the boundary are labelled.

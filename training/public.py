@@ -16,7 +16,9 @@ _LEAD_IN = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_LIFE = re.compile(r"\b(?:I|[Mm]y|[Ww]e)\b")
-_ABOUT_CHAT = re.compile(r"\?|\byou|wondering|looking for|heard|thinking|curious|\bthose\b|I think I'll")
+_ABOUT_CHAT = re.compile(
+    r"\?|\byou|wondering|looking for|heard|thinking|curious|\bthose\b|I think I'll"
+)
 
 
 def without_lead_in(text: str) -> str:
@@ -26,7 +28,9 @@ def without_lead_in(text: str) -> str:
 def remarks(message: str) -> list[str]:
     """The sentences of a message that look like remarks about the speaker's life."""
     found = (without_lead_in(message[start:end]) for start, end in sentences(message))
-    return [s for s in found if _ABOUT_LIFE.search(s) and not _ABOUT_CHAT.search(s) and len(s) < 300]
+    return [
+        s for s in found if _ABOUT_LIFE.search(s) and not _ABOUT_CHAT.search(s) and len(s) < 300
+    ]
 
 
 def _records(path: Path) -> list[dict]:

@@ -10,9 +10,8 @@ from stilltrue.language.dates import spelled_out
 from stilltrue.language.plain import sentences
 from stilltrue.language.secrets import without_secrets
 from stilltrue.language.terms import terms
-from stilltrue.language.voice import claims_of, is_qualified, own_words
+from stilltrue.language.voice import claims_of, own_words
 from stilltrue.models.local import Models
-from stilltrue.models.reader import Assertion
 from stilltrue.records import Claim, Episode, Span
 
 ENTAILED = 0.5
@@ -29,14 +28,6 @@ class _Sentence:
     span: Span
     text: str
     episode: Episode
-
-
-def check_assertion(models: Models, episode: Episode, assertion: Assertion) -> tuple[Claim, ...]:
-    """Words kept verbatim need only be the speaker's own, unless the cut may have changed them."""
-    text = episode.text[assertion.start : assertion.end]
-    if is_qualified(episode.text, assertion.start):
-        return check(models, text, [episode], speaker=episode.speaker)[0]
-    return (Claim(text, round(assertion.score, 3), True, "own words"),)
 
 
 def check(

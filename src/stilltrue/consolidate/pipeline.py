@@ -4,14 +4,13 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from stilltrue.consolidate import gate
 from stilltrue.consolidate.draft import Draft, Words, draft_all, encode
 from stilltrue.consolidate.writer import Writer
 from stilltrue.errors import ModelError, StoreError
 from stilltrue.language.secrets import shown, without_secrets
 from stilltrue.models.local import Models
-from stilltrue.models.reader import Reading
-from stilltrue.records import Clock, Episode, Span, Stages
+from stilltrue.models.reader import Assertion, Reading
+from stilltrue.records import Claim, Clock, Episode, Span, Stages
 from stilltrue.store.ledger import Ledger
 from stilltrue.store.queries import Store
 
@@ -88,12 +87,7 @@ class Pipeline:
             return {}
         readings = self._models.reader.read([episode.text for episode in episodes])
         statements = [
-            Words(
-                " ".join(episode.text[found.start : found.end].split()),
-                episode,
-                (Span(episode.id, found.start, found.end),),
-                gate.check_assertion(self._models, episode, found),
-            )
+            _verbatim(episode, found)
             for episode, reading in zip(episodes, readings, strict=True)
             for found in reading.assertions
         ]
@@ -132,3 +126,10 @@ class Pipeline:
             # The type alone: an error's message may quote the episode.
             self._store.fail("consolidate", episode.id, type(error).__name__)
             _log.warning("Consolidating %s failed with %s", episode.id, type(error).__name__)
+
+
+def _verbatim(episode: Episode, found: Assertion) -> Words:
+    """Words kept as they were said pass the gate on the reader's check that they are asserted."""
+    text = " ".join(episode.text[found.start : found.end].split())
+    claim = Claim(text, round(found.score, 3), True, "own words")
+    return Words(text, episode, (Span(episode.id, found.start, found.end),), (claim,))

@@ -58,10 +58,12 @@ def points_back(message: str) -> bool:
     )
 
 
-def is_qualified(message: str, start: int) -> bool:
-    """Whether the words before `start`, in its clause, may deny or disown what follows."""
+def with_qualifier(message: str, start: int) -> int:
+    """Where a statement must start so as to keep any words of its clause that deny or disown it."""
     clause = _CLAUSE_BREAK.split(fold(message[max(start - 80, 0) : start]))[-1]
-    return bool(_QUALIFIER.search(clause))
+    if len(clause) == 80:
+        clause = clause.partition(" ")[2]
+    return start - len(clause.lstrip()) if _QUALIFIER.search(clause) else start
 
 
 def is_latin(text: str) -> bool:

@@ -24,6 +24,7 @@ WEIGHTS = Path(__file__).parent / "weights"
 GRAPH_VERSION = 1
 # Batches of about this many tokens fit the processor's cache and still keep it busy.
 _BATCH_TOKENS = 512
+_tokenizers: dict[bytes, Tokenizer] = {}
 
 onnxruntime.disable_telemetry_events()
 
@@ -50,10 +51,7 @@ class Encoder:
         self, base: Checkpoint, adapter: Adapter | None = None, first_token: bool = False
     ) -> None:
         folder = base.fetch()
-        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
-        self.tokenizer.encode_special_tokens = True  # "[SEP]" in a message is only text
+        self.tokenizer = _tokenizer(folder / "tokenizer.json")
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         # Several sessions take turns on the same cores, so none may spin while it waits.
@@ -91,6 +89,17 @@ class Encoder:
         states = self._session.run(None, {"ids": ids, "lengths": lengths})[0]
         for place, number in enumerate(batch):
             yield number, states[place, : lengths[place]]
+
+
+def _tokenizer(path: Path) -> Tokenizer:
+    """Models of one family share a tokenizer, which takes 70 MB and half a second to load."""
+    key = hashlib.sha256(path.read_bytes()).digest()
+    if key not in _tokenizers:
+        tokenizer = _tokenizers[key] = Tokenizer.from_file(str(path))
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        tokenizer.encode_special_tokens = True  # "[SEP]" in a message is only text
+    return _tokenizers[key]
 
 
 def clipped(ids: list[int], limit: int) -> list[int]:

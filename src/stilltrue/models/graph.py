@@ -85,8 +85,10 @@ class _Graph:
     def parameters(self, name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
 
-    def lookup(self, table: str, ids: str) -> str:
-        return self.op("Gather", self.constant(self.weights[f"embeddings.{table}.weight"]), ids)
+    def words(self) -> str:
+        """The word table is most of a model, so it is kept at half precision."""
+        table = self.weights["embeddings.word_embeddings.weight"].astype(np.float16)
+        return self.op("Cast", self.op("Gather", self.constant(table), "ids"), to=TensorProto.FLOAT)
 
     def slice(self, tensor: str, start: int | str, end: int | str, axis: int) -> str:
         bounds = (b if isinstance(b, str) else self.constant([b]) for b in (start, end))
@@ -109,7 +111,7 @@ class _Bert(_Graph):
         positions = self.weights["embeddings.position_embeddings.weight"]
         first_segment = self.weights["embeddings.token_type_embeddings.weight"][0]
         placed = self.slice(self.constant(positions + first_segment), 0, self.width, axis=0)
-        return self.op("Add", self.lookup("word_embeddings", "ids"), placed)
+        return self.op("Add", self.words(), placed)
 
     def attend(self, states: str, layer: str) -> str:
         parts = [self.parameters(f"{layer}.{name}") for name in ("query", "key", "value")]
@@ -131,7 +133,7 @@ class _Deberta(_Graph):
         self.end = op("Add", constant([self.longest]), self.width)
         self.last = op("Sub", self.width, constant([1]))
         self.skewed = op("Concat", constant([0, 0]), self.width, constant([-1]), axis=0)
-        return self.lookup("word_embeddings", "ids")
+        return self.words()
 
     def distance_vectors(self) -> NDArray[np.float32]:
         """One vector for each distance from -longest + 1 to longest - 1."""

@@ -1,5 +1,6 @@
 """Describe a statement: its kind and topic, what it implies, and what it may outdate."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,8 @@ from stilltrue.language.plain import plain
 from stilltrue.models.encoder import Adapter, Encoder, Floats, clipped, softmax, unit
 from stilltrue.models.labels import IMPLICATIONS, KINDS, LINKER_OUTPUTS, TOPICS, WHOSE
 
+# An allergy is too important to leave to the model alone.
+_ALLERGY = re.compile(r"all?ergic to|\w allergy\b|anaphyla|epi-?pen", re.IGNORECASE)
 _CUTS = np.cumsum(list(LINKER_OUTPUTS.values()))[:-1]
 SENSITIVE_TOPICS = frozenset({"health", "money", "sexuality", "beliefs", "legal"})
 
@@ -21,6 +24,7 @@ class Description:
     topics: Mapping[str, float]
     whose: str
     implies: Mapping[str, float]
+    critical: float  # the probability that it is dangerous to get wrong
     news: float  # the probability that it tells of a change in the speaker's life
     earlier: Floats
     later: Floats
@@ -33,7 +37,7 @@ class Description:
     def traits(self) -> dict[str, float]:
         """What a context needs to know of a statement, as probabilities."""
         sensitive = sum(self.topics[topic] for topic in SENSITIVE_TOPICS)
-        found = {"sensitive": sensitive, "critical": self.topics["allergy"], "news": self.news}
+        found = {"sensitive": sensitive, "critical": self.critical, "news": self.news}
         return {name: round(probability, 3) for name, probability in found.items()}
 
 
@@ -47,18 +51,20 @@ class Linker:
             return []
         encodings = self._encoder.tokenize([plain(statement) for statement in statements])
         pooled = self._encoder.pooled([clipped(encoding.ids, 128) for encoding in encodings])
-        return [_description(outputs) for outputs in self._adapter.head(pooled)]
+        return list(map(_description, statements, self._adapter.head(pooled)))
 
 
-def _description(outputs: Floats) -> Description:
+def _description(text: str, outputs: Floats) -> Description:
     part = dict(zip(LINKER_OUTPUTS, np.split(outputs, _CUTS), strict=True))
     implies, news = (1 / (1 + np.exp(-part[name])) for name in ("implies", "news"))
     kinds = softmax(part["kind"])
     # A passing state expires unasked, so that label needs more than a bare majority.
     kinds[KINDS.index("passing")] /= 3
+    topics = dict(zip(TOPICS, softmax(part["topic"]).tolist(), strict=True))
     return Description(
         kind=KINDS[kinds.argmax()],
-        topics=dict(zip(TOPICS, softmax(part["topic"]).tolist(), strict=True)),
+        topics=topics,
+        critical=1.0 if _ALLERGY.search(text) else topics["allergy"],
         whose=WHOSE[part["whose"].argmax()],
         implies=dict(zip(IMPLICATIONS, implies.tolist(), strict=True)),
         news=float(news[0]),

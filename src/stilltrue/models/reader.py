@@ -10,7 +10,7 @@ from tokenizers import Encoding
 from stilltrue.language.clauses import clauses
 from stilltrue.language.plain import fold
 from stilltrue.language.secrets import secret_spans
-from stilltrue.language.voice import asks_to_forget, is_latin, own_words
+from stilltrue.language.voice import asks_to_forget, is_latin, own_words, with_qualifier
 from stilltrue.models.encoder import Adapter, Encoder, Floats, softmax
 from stilltrue.models.labels import TAGS
 
@@ -68,8 +68,9 @@ class Reader:
 
 def _reading(text: str, encoding: Encoding, shares: Floats) -> Reading:
     secrets = secret_spans(text)
-    assertions = []
+    assertions: list[Assertion] = []
     for start, end, score in _runs(text, encoding, shares):
+        start = max(with_qualifier(text, start), assertions[-1].end if assertions else 0)
         words = text[start:end]
         end -= len(words) - len(words.rstrip(_EDGES))
         start += len(words) - len(words.lstrip(_EDGES))

@@ -7,7 +7,7 @@ from stilltrue.language.plain import plain
 from stilltrue.language.terms import terms
 from stilltrue.recall import episodes
 from stilltrue.recall.page import Page
-from stilltrue.recall.pending import Pending
+from stilltrue.recall.pending import Pending, is_news
 from stilltrue.recall.premise import outdated_premises
 from stilltrue.recall.quotes import Quotes, day
 from stilltrue.recall.request import CARRIED, RELEVANT, Rated, Request, rate
@@ -142,19 +142,17 @@ class Composer:
         view = self._view
         ids = view.store.queued("consolidate", view.scope.user, 200, newest=True, failed=True)
         rows = [row for id in ids if self._visible[row := view.catalog.rows[id]]][:PENDING_TURNS]
-        newest_fact = max((e.fact.confirmed_at for e in self._rated.values()), default=None)
         forgotten = False
         for episode in view.catalog.episodes(rows).values():
-            glance = self._quotes.glance(episode)
-            # An old export's turns are pending too, but they are no news.
-            if not glance or (newest_fact and episode.at < newest_fact):
-                break
+            if not (glance := self._quotes.glance(episode)):
+                continue
             if forgotten:
                 self._visible[view.catalog.rows[episode.id]] = False
             for remark in () if forgotten else reversed(glance.remarks):
                 words = self._quotes.words(episode, remark.span)
                 line = f"{_dated(episode.at, episode.speaker)} {words}"
-                if words and self._page.add("pending", line, [episode.id], PENDING):
+                news = words and is_news(remark, episode, view.ledger, self._rated.values())
+                if news and self._page.add("pending", line, [episode.id], PENDING):
                     self._said.add(plain(words))
             forgotten = glance.asks_to_forget and not glance.remarks
         self._page.reverse("pending")

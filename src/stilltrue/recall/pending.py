@@ -2,16 +2,19 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from stilltrue.models.encoder import Floats
 from stilltrue.models.linker import Description
 from stilltrue.models.local import Models
+from stilltrue.recall.request import Rated
 from stilltrue.records import Episode
+from stilltrue.store.ledger import Ledger
 
 _MOST_READ = 6000  # characters of each turn
 _MOST_KEPT = 256
+_ALIKE, _LINKED = 0.5, 0.4
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,3 +56,15 @@ class Pending:
         meanings = self._models.embedder.embed(texts) if texts else ()
         remarks = tuple(Remark(*parts) for parts in zip(spans, described, meanings, strict=True))
         return Glance(remarks, reading.asks_to_forget, (_MOST_READ, max(len(text), _MOST_READ)))
+
+
+def is_news(remark: Remark, episode: Episode, ledger: Ledger, facts: Collection[Rated]) -> bool:
+    """An old export's turns are pending too, and must not override the facts that came after."""
+    newer = [each.row for each in facts if each.fact.confirmed_at > episode.at]
+    if not newer:
+        return True
+    alike = ledger.meaning.dot(remark.meaning) >= _ALIKE
+    if (alike | (ledger.later.dot(remark.about.earlier) >= _LINKED))[newer].any():
+        return False
+    outdated = alike | (ledger.earlier.dot(remark.about.later) >= _LINKED)
+    return any(outdated[each.row] for each in facts if each.fact.confirmed_at <= episode.at)
