@@ -20,7 +20,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from stilltrue import InputError, Memory, StilltrueError
+from stilltrue import InputError, Memory, Stages, StilltrueError
 from stilltrue.evaluation.harness import scratch_memory
 from stilltrue.evaluation.histories import History, whole
 
@@ -50,12 +50,11 @@ def consolidate(memory: Memory) -> None:
 
 
 def warm_up() -> None:
-    """Use every model once, since each is loaded only when it is first needed."""
+    """Use each model of consolidation once, since it is loaded when it is first needed."""
     with scratch_memory() as memory:
         memory.remember("I live in Leeds.")
         memory.remember("I live in Lisbon now.")
-        [source] = memory.add("I cycle to the office every day.")
-        memory.remember("The user commutes by bike.", [source.id])
+        memory.add("I cycle to the office every day.")
         consolidate(memory)
 
 
@@ -99,7 +98,8 @@ def fill(folder: Path, sizes: Sequence[int]) -> Iterator[tuple[Path, Clock]]:
     growing.mkdir()
     facts: set[str] = set()  # ids, because a statement that repeats a fact adds none
     for size in sizes:
-        with Memory(growing / STORE, clock=clock) as memory:
+        # Without the judge, filling is quick and supersedes nothing: every fact stays a candidate.
+        with Memory(growing / STORE, clock=clock, stages=Stages(judge=False)) as memory:
             while len(facts) < size:
                 if (statement := next(supply, None)) is None:
                     sys.exit(f"The statements in {CORPUS} gave only {len(facts):,} facts.")

@@ -15,7 +15,7 @@ from stilltrue.models.hub import Checkpoint
 Case = tuple[str, str, bool]
 
 
-def train(base: Checkpoint, examples: Examples, epochs: int = 3) -> Adapted:
+def train(base: Checkpoint, examples: Examples, epochs: int = 2) -> Adapted:
     model = Adapted(base, 2, rank=16, pooling="first")
     written = [case for case in corpus.claims() if not corpus.held_out(case[0])]
     held_out = [case for case in corpus.claims() if corpus.held_out(case[0])]
@@ -43,7 +43,7 @@ def train(base: Checkpoint, examples: Examples, epochs: int = 3) -> Adapted:
         logits = model([(typed(evidence), plain(claim)) for evidence, claim, _ in batch])
         return cross_entropy(logits, truth(batch), label_smoothing=0.02)
 
-    batches = [b for _ in range(epochs) for b in batched(epoch(), 48, lambda case: len(case[0]))]
+    batches = [b for _ in range(epochs) for b in batched(epoch(), 32, lambda case: len(case[0]))]
     model.fit(batches, loss, 5e-4)
     logits = model.predict([(plain(evidence), plain(claim)) for evidence, claim, _ in held_out])
     model.calibrate(logits, truth(held_out))

@@ -51,7 +51,7 @@ def train(base: Checkpoint, examples: Examples, epochs: int = 3, rank: int = 32)
         return len(pair.earlier.text) + len(pair.later.text)
 
     labelled = examples.written + examples.judged + examples.public
-    batches = [b for _ in range(epochs) for b in batched(labelled + derived(examples), 128, length)]
+    batches = [b for _ in range(epochs) for b in batched(labelled + derived(examples), 160, length)]
     model.fit(batches, loss, 6e-4)
     held_out = [(plain(p.earlier.text), plain(p.later.text)) for p in examples.held_out]
     model.calibrate(model.predict(held_out), _truth(examples.held_out))

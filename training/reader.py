@@ -74,10 +74,13 @@ def train(base: Checkpoint, examples: Examples, epochs: int = 5) -> Adapted:
         p.later for p in examples.written if p.verdict != "compatible"
     }
     statements = sorted((s for s in asserted if not re.search(r"\?", s.text)), key=repr)
+    # Alone and unusual, a true statement is easily taken for a joke.
+    short = [s for s in statements if len(s.text.split()) <= 9]
 
     def epoch() -> list[Message]:
         drafts = [pieces_of(m) for m in messages]
         drafts += [set_in_chat(s, chat) for s in random.sample(statements, len(messages) // 3)]
+        drafts += [[(s.text.rstrip(".!"), s), (".", None)] for s in random.sample(short, 4000)]
         for _ in range(len(messages) // 20):
             parts = random.sample(advice, random.randint(2, 5))
             drafts.append([p for m in parts for p in [*pieces_of(m), (" ", None)]])
@@ -91,6 +94,6 @@ def train(base: Checkpoint, examples: Examples, epochs: int = 5) -> Adapted:
         # Between a mean over tokens and one over messages, so that short messages count.
         return (each.sum(1) / (truth >= 0).sum(1).sqrt()).mean() / 6
 
-    batches = [b for _ in range(epochs) for b in batched(epoch(), 64, lambda m: len(m.text))]
+    batches = [b for _ in range(epochs) for b in batched(epoch(), 32, lambda m: len(m.text))]
     model.fit(batches, loss, 1e-3)
     return model

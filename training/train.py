@@ -8,6 +8,7 @@ import gate
 import judge
 import linker
 import reader
+
 from stilltrue.models.hub import Checkpoint
 
 WEIGHTS = Path(__file__).parent.parent / "src/stilltrue/models/weights"

@@ -1,6 +1,7 @@
 """The first stage of noticing change: a cheap, permissive search for facts worth comparing."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -8,13 +9,18 @@ import numpy as np
 
 from stilltrue.consolidate.draft import Draft
 from stilltrue.models.encoder import Floats
+from stilltrue.models.labels import IMPLICATIONS
 from stilltrue.records import DEPENDS_ON, Fact, Stages
 from stilltrue.store.ledger import Ledger
 
 # The judge is the costly step, so these caps keep a turn's cost level as the memory grows.
-LINKED, MOST_LINKED = 0.42, 4
-SIMILAR, MOST_SIMILAR = 0.6, 2
-MOST_DEPENDENT = 8
+# Most remarks change nothing. One that sounds like news is searched for wider and lower.
+LINKED, LOWER_FOR_NEWS = 0.38, 0.36
+MOST_LINKED, MORE_FOR_NEWS = 2, 16
+SIMILAR, MOST_SIMILAR = 0.55, 2
+MOST_DEPENDENT, MOST_ON_TOPIC = 6, 2
+# Below this many facts, chance links are few and comparing is cheap, so the bars come down.
+FULL_MEMORY, LOWER_FOR_FEW = 200, 0.45
 _MOST_SCANNED = 400
 
 # The part of life that each implication unsettles.
@@ -34,6 +40,8 @@ class Candidate:
     is_earlier: bool  # than the draft
     similarity: float
     link: float
+    news: float  # how much the later of the two sounds like a change
+    fullness: float  # of the memory, from 0 for one fact to 1
     rests_on: str | None  # the part of life that the fact needs and the draft unsettles
 
 
@@ -68,19 +76,31 @@ def find(ledger: Ledger, draft: Draft, stages: Stages) -> list[Candidate]:
     def alike(fact: Fact) -> bool:
         return held(fact) or came_later(fact) or fact.status == "rejected"
 
-    dependent = np.full(len(outdates), -2.0, dtype=np.float32)
-    for topic, needs in DEPENDS_ON.items():
-        if unsettled.intersection(needs):
-            rows = [row for id in ledger.by_topic[topic] if (row := ledger.row(id)) is not None]
-            dependent[rows] = outdates[rows]
+    def within(topics: Iterable[str]) -> Floats:
+        rows = [r for t in topics for id in ledger.by_topic[t] if (r := ledger.row(id)) is not None]
+        scores = np.full(len(outdates), -2.0, dtype=np.float32)
+        scores[rows] = outdates[rows]
+        return scores
+
+    def lasting(fact: Fact) -> bool:
+        return held(fact) and fact.kind == "state"
+
+    dependent = within(topic for topic, needs in DEPENDS_ON.items() if unsettled & set(needs))
+    news = draft.traits["news"]
+    fullness = min(math.log(max(len(similarity), 1), FULL_MEMORY), 1)
+    floor = LINKED - LOWER_FOR_FEW * (1 - fullness)
+    news_of_rows = ledger.news.rows.ravel()
     similar = best(similarity, SIMILAR, MOST_SIMILAR, alike)
     earlier = [
-        *best(outdates, LINKED, MOST_LINKED, held),
-        *best(dependent, -1, MOST_DEPENDENT, lambda fact: held(fact) and fact.kind == "state"),
+        *best(
+            outdates, floor - LOWER_FOR_NEWS * news, MOST_LINKED + int(MORE_FOR_NEWS * news), held
+        ),
+        *best(dependent, -1, MOST_DEPENDENT, lasting),
+        *best(within(_topics_suggested(draft)), -1, MOST_ON_TOPIC, lasting),
         *(fact for fact in similar if fact.said_at <= said_at),
     ]
     later = [
-        *best(outdated_by, LINKED, MOST_LINKED, came_later),
+        *best(outdated_by + LOWER_FOR_NEWS * news_of_rows, floor, 2 * MOST_LINKED, came_later),
         *(fact for fact in similar if fact.confirmed_at > said_at),
     ]
     found = []
@@ -90,10 +110,16 @@ def find(ledger: Ledger, draft: Draft, stages: Stages) -> list[Candidate]:
             cause = unsettled if is_earlier else _unsettled_by_stored(ledger, fact)
             needs = DEPENDS_ON.get((fact if is_earlier else draft.fact).topic, ())
             rests_on = next((part for part in needs if part in cause), None)
-            found.append(
-                Candidate(fact, is_earlier, float(similarity[row]), float(links[row]), rests_on)
-            )
+            scores = float(similarity[row]), float(links[row])
+            later_news = news if is_earlier else float(news_of_rows[row])
+            found.append(Candidate(fact, is_earlier, *scores, later_news, fullness, rests_on))
     return found
+
+
+def _topics_suggested(draft: Draft) -> set[str]:
+    topics = {IMPLICATIONS[tag][0] for tag in draft.implies}
+    # The weather outside someone's door says where they live.
+    return topics | {"home"} if "climate" in (*topics, draft.fact.topic) else topics
 
 
 def unsettled_by(draft: Draft) -> set[str]:

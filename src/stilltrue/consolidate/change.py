@@ -1,18 +1,21 @@
 """The second stage: judge each pair, and choose between leaving, doubting and superseding."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 from stilltrue.consolidate.candidates import Candidate
 from stilltrue.language.plain import plain
-from stilltrue.language.terms import terms
+from stilltrue.language.terms import counts, terms
 from stilltrue.models.labels import VERDICTS
 from stilltrue.models.local import Models
 from stilltrue.records import Fact, Stages
 
 SUPERSEDE = 0.7
-DOUBT = 0.6
-DOUBT_DEPENDENT = 0.2
+DOUBT = 0.5
+# What each sign adds to the judge's log odds of a change. In a full memory more pairs are
+# judged, and more of them look like changes by chance.
+PRIOR, LINK, NEWS, DEPENDENT, FULL = 0.0, 3.0, 0.5, 1.0, -1.6
 CONFIRM = 0.8
 SURE_LINK = 0.55
 SUGGESTED = "a later statement suggests that it changed"
@@ -47,6 +50,12 @@ def judge(models: Models, new: Fact, candidates: list[Candidate], stages: Stages
         shares = models.judge.classify([(a.text, b.text) for _, a, b in open_pairs]).tolist()
         for (candidate, earlier, later), row in zip(open_pairs, shares, strict=True):
             verdicts = dict(zip(VERDICTS, row, strict=True))
+            if _figures_differ(earlier.text, later.text):
+                # The judge tends to take the same sentence with a new number for a repeat.
+                verdicts["implied"], verdicts["repeat"] = (
+                    verdicts["implied"] + verdicts["repeat"],
+                    0,
+                )
             if not stages.knock_on:
                 verdicts["knock_on"] = 0.0
             if finding := _decide(candidate, earlier, later, verdicts):
@@ -64,18 +73,37 @@ def _decide(
     if not _may_outdate(earlier, later):
         return None
     stated = verdicts["stated"]
-    changed = stated + verdicts["implied"] + verdicts["knock_on"]
+    changed = _chance_of_change(candidate, verdicts)
     # A plan has not happened yet, so it can end only another plan.
     if stated >= SUPERSEDE and (later.kind != "plan" or earlier.kind == "plan"):
         return Finding(candidate, "superseded", stated, "a later statement replaced or ended it")
-    if candidate.rests_on and changed >= DOUBT_DEPENDENT:
-        reason = f"knock-on: it depends on {candidate.rests_on}, which has changed"
-        return Finding(candidate, "doubted", changed, reason)
     if changed < DOUBT:
         return None
-    if verdicts["knock_on"] > changed / 2:
+    if candidate.rests_on:
+        reason = f"knock-on: it depends on {candidate.rests_on}, which has changed"
+        return Finding(candidate, "doubted", changed, reason)
+    if verdicts["knock_on"] > stated + verdicts["implied"]:
         return Finding(candidate, "doubted", changed, "knock-on: another part of life changed")
     return Finding(candidate, "doubted", changed, SUGGESTED)
+
+
+def _chance_of_change(candidate: Candidate, verdicts: dict[str, float]) -> float:
+    changed = verdicts["stated"] + verdicts["implied"] + verdicts["knock_on"]
+    log_odds = (
+        math.log((changed + 1e-6) / (verdicts["compatible"] + verdicts["repeat"] + 1e-6))
+        + PRIOR
+        + LINK * candidate.link
+        + NEWS * candidate.news
+        + DEPENDENT * bool(candidate.rests_on)
+        + FULL * candidate.fullness
+    )
+    return 1 / (1 + math.exp(-log_odds))
+
+
+def _figures_differ(earlier: str, later: str) -> bool:
+    """Whether they count the same thing, and get different numbers."""
+    before, after = counts(earlier), counts(later)
+    return any(before[thing].isdisjoint(after[thing]) for thing in before.keys() & after.keys())
 
 
 def _may_outdate(earlier: Fact, later: Fact) -> bool:

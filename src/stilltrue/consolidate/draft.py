@@ -17,6 +17,7 @@ IMPLIED = 0.6
 # How long a passing state lasts when its words do not say.
 _LIFETIMES = {"activity": timedelta(hours=12), "travel": timedelta(days=21)}
 _LIFETIME = timedelta(days=14)
+_HAPPENED = re.compile(r"\b(?:\w{2,}ed|got|bought|sold|quit|left|began|became|went|took)\b", re.I)
 _DURATION = re.compile(r"\b(?:for (?:the rest of )?(?:another|the next|this)|all this)\b", re.I)
 
 
@@ -89,7 +90,7 @@ def _dates(text: str, about: Description, said_at: datetime) -> tuple[datetime, 
         if period.start <= local
         and period.role != "until"
         and about.kind != "plan"
-        and (period.role == "since" or about.kind == "event" or about.news > 0.5)
+        and (period.role == "since" or about.kind == "event" or _HAPPENED.search(text))
     ]
     ends = [
         period.end

@@ -11,10 +11,13 @@ from stilltrue.language.plain import sentences
 from stilltrue.language.secrets import without_secrets
 from stilltrue.language.terms import terms
 from stilltrue.language.voice import claims_of, own_words
+from stilltrue.models.encoder import Floats
 from stilltrue.models.local import Models
 from stilltrue.records import Claim, Episode, Span
 
 ENTAILED = 0.5
+# What the odds of support are multiplied by, when the evidence does or does not assert anything.
+ASSERTS, ASSERTS_NOTHING = 1.0, 0.05
 PREMISE_CHARACTERS = 1200
 _PIECE = 400
 _MOST_EMBEDDED = 60
@@ -51,7 +54,7 @@ def check(
             (_premise(claim, evidence, ranking), _as_user(claim, name))
             for claim, ranking in zip(claims, rankings, strict=True)
         ]
-        scores = models.gate.classify(pairs)[:, 1]
+        scores = _entailment(models, pairs)
         spans = [evidence[ranking[0]].span for ranking in rankings]
         by_rank = [evidence[place].span for place in rankings[0]]
     for episode in sources:
@@ -63,6 +66,15 @@ def check(
         for claim, score in zip(claims, scores.tolist(), strict=True)
     )
     return checked, tuple(dict.fromkeys(spans))
+
+
+def _entailment(models: Models, pairs: list[tuple[str, str]]) -> Floats:
+    """The reader gives a second opinion: it knows jokes, quotes and role-play better."""
+    against, support = models.gate.classify(pairs).T
+    readings = models.reader.read([premise for premise, _ in pairs])
+    support = support * [ASSERTS if reading.assertions else ASSERTS_NOTHING for reading in readings]
+    scores: Floats = support / (support + against)
+    return scores
 
 
 def speaker_named(text: str, sources: Sequence[Episode], owner: str) -> str | None:

@@ -33,7 +33,7 @@ class Writer:
         repeats = [f.candidate.fact for f in findings if f.outcome == "repeats"]
         if any(self._was_rejected_since(fact, new.said_at) for fact in repeats):
             return None
-        findings = [f for f in findings if f.candidate.fact.status != "rejected"]
+        findings = _until_replaced([f for f in findings if f.candidate.fact.status != "rejected"])
         known = _fact_repeated(new, findings)
         with self._store.db.transaction():
             if known:
@@ -140,6 +140,15 @@ class Writer:
         span, space = (by.evidence[0], by.space) if by and action == "superseded" else (None, None)
         event = Event(id, action, at, now, OWNER, reason, span, by.id if by else None, None, space)
         self._store.add_event(self._user, event)
+
+
+def _until_replaced(findings: list[Finding]) -> list[Finding]:
+    """In A, B, A learned backwards, the second A is a fact of its own and revives nothing."""
+    later = [finding for finding in findings if not finding.candidate.is_earlier]
+    ends = [f.candidate.fact.said_at for f in later if f.outcome == "superseded"]
+    return [
+        f for f in findings if not ends or f not in later or f.candidate.fact.said_at <= min(ends)
+    ]
 
 
 def _fact_repeated(new: Fact, findings: list[Finding]) -> Fact | None:

@@ -32,6 +32,8 @@ _IRREGULAR = dict(
         thought:think told:tell took:take went:go won:win wore:wear written:write wrote:write""",
     )
 )
+_NUMBERS = re.findall(r"\w+", "two three four five six seven eight nine ten eleven twelve")
+_COUNT = re.compile(rf"\b(\d[\d,.]{{0,15}}|{'|'.join(_NUMBERS)}) ([a-z]+)")
 _local = threading.local()  # a stemmer must not be shared between threads
 
 
@@ -50,3 +52,15 @@ def terms(text: str) -> list[str]:
             found.append(_IRREGULAR.get(word, word))
     stemmed: list[str] = _local.stemmer.stemWords(found)
     return stemmed
+
+
+def counts(text: str) -> dict[str, set[str]]:
+    """The numbers in a text, by the word after each: "three trips" gives {"trip": {"3"}}."""
+    found: dict[str, set[str]] = {}
+    for number, thing in _COUNT.findall(text.lower()):
+        digits = str(_NUMBERS.index(number) + 2) if number in _NUMBERS else number.replace(",", "")
+        for term in terms(thing):
+            # Spans of time grow by themselves, with nothing having changed.
+            if term not in ("day", "week", "month", "year"):
+                found.setdefault(term, set()).add(digits)
+    return found

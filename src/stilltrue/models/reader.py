@@ -15,6 +15,8 @@ from stilltrue.models.encoder import Adapter, Encoder, Floats, softmax
 from stilltrue.models.labels import TAGS
 
 ASSERTED = 0.6
+# The corpus has far more jokes and role-play than real chat, so the odds of a fact are raised.
+LEANING = 4.0
 _WINDOW = 256
 _MARGIN = 32
 _BEGINS, _INSIDE, _FORGET = (TAGS.index(tag) for tag in ("begins", "inside", "forget"))
@@ -91,6 +93,7 @@ def _runs(text: str, encoding: Encoding, shares: Floats) -> Iterator[tuple[int, 
     first_tokens = np.searchsorted(token_ends, [start for start, _ in spans], side="right")
     by_word = shares[np.minimum(first_tokens, len(shares) - 1)]
     asserted = by_word[:, _BEGINS] + by_word[:, _INSIDE]
+    asserted = LEANING * asserted / (LEANING * asserted + 1 - asserted)
     begins = (by_word[:, _BEGINS] > by_word[:, _INSIDE]).tolist()
     for first, end in clauses(fold(text), spans, asserted.tolist(), begins):
         yield spans[first][0], spans[end - 1][1], float(asserted[first:end].mean())

@@ -15,6 +15,7 @@ from stilltrue.records import Fact, Stages
 
 RELEVANT = 0.3
 SENSITIVE, CRITICAL = 0.4, 0.5
+ON_ITS_TOPIC, OFF_ITS_TOPIC = 0.12, 0.28  # the relevance that a sensitive fact needs
 CARRIED = 0.5
 _ANCHORS = 3
 _MOST_CLAUSES = 6
@@ -37,7 +38,7 @@ class Request:
         """Health, money and the like are shown only to a request that bears on them."""
         if traits["sensitive"] < SENSITIVE or traits["critical"] >= CRITICAL:
             return True
-        return relevance >= RELEVANT or (self.about.topics[topic] >= 0.5 and relevance >= 0.12)
+        return relevance >= (ON_ITS_TOPIC if self.about.topics[topic] >= 0.4 else OFF_ITS_TOPIC)
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,8 +56,8 @@ class Ledger:
         self.implications: dict[str, list[str]] = defaultdict(list)
         self.by_topic: dict[str, list[str]] = defaultdict(list)
         self.excluded_topics: set[str] = set()
-        self.ids: list[str] = []  # of the rows of the three matrices
-        self.meaning, self.earlier, self.later = Matrix(), Matrix(), Matrix()
+        self.ids: list[str] = []  # of the rows of the matrices
+        self.meaning, self.earlier, self.later, self.news = Matrix(), Matrix(), Matrix(), Matrix()
 
     def refresh(self) -> None:
         store, seen = self._store, self._seen
@@ -87,6 +87,7 @@ class Ledger:
                 for term in set(terms(fact.text)):
                     self._rows_by_term[term].append(len(self.ids))
                 self.ids.append(id)
+                self.news.extend(np.array([[self.traits(id)["news"]]]))
                 for matrix, row in zip((self.meaning, self.earlier, self.later), rows, strict=True):
                     matrix.extend(row[None])
                 seen["vectors"] = seq
