@@ -86,7 +86,7 @@ def judged(statements: list[Statement]) -> list[Pair]:
 
 
 def table(name: str) -> list[tuple[str, str]]:
-    rows = (line.partition(" | ") for path, line in _lines("places") if path.stem == name)
+    rows = (line.partition(" | ") for path, line in _lines("tables") if path.stem == name)
     return [(left, right) for left, _, right in rows]
 
 

@@ -2,7 +2,7 @@
 
 import random
 
-import places
+import tables
 import torch
 from adapter import DEVICE, Adapted, batched
 from corpus import CHANGES, Pair, Statement
@@ -28,14 +28,23 @@ def derived(examples: Examples) -> list[Pair]:
         second = random.choice(random.choice([later, examples.remarks]))
         if first.topic != second.topic:
             pairs.append(Pair(first, second, "compatible"))
-    return pairs + places.pairs(2000)
+    return pairs + tables.places(2000)
+
+
+def finishing(examples: Examples) -> list[Pair]:
+    """A last pass. The mined pairs outnumber stated changes, which need the weight."""
+    stated = [pair for pair in examples.written + examples.judged if pair.verdict == "stated"]
+    short = [p for p in examples.written if len(p.earlier.text + p.later.text) < 130]
+    sampled = random.sample(stated, 1500) + random.sample(short, 2000)
+    sampled += random.sample(examples.written + examples.judged, 1500)
+    return sampled + tables.rivals(2400) + tables.places(600)
 
 
 def _truth(pairs: list[Pair]) -> torch.Tensor:
     return torch.tensor([VERDICTS.index(p.verdict) for p in pairs], device=DEVICE)
 
 
-def train(base: Checkpoint, examples: Examples, epochs: int = 3, rank: int = 32) -> Adapted:
+def train(base: Checkpoint, examples: Examples, epochs: int = 2, rank: int = 32) -> Adapted:
     model = Adapted(base, len(VERDICTS), rank, pooling="first")
     changed = torch.tensor([verdict in CHANGES for verdict in VERDICTS], device=DEVICE)
 
@@ -53,6 +62,11 @@ def train(base: Checkpoint, examples: Examples, epochs: int = 3, rank: int = 32)
     labelled = examples.written + examples.judged + examples.public
     batches = [b for _ in range(epochs) for b in batched(labelled + derived(examples), 160, length)]
     model.fit(batches, loss, 6e-4)
+    # The last pass overshoots, so the result lies halfway between before and after it.
+    before = [(p, p.detach().clone()) for p in model.parameters() if p.requires_grad]
+    model.fit(list(batched(finishing(examples), 48, length)), loss, 2e-4)
+    for parameter, earlier in before:
+        parameter.data.lerp_(earlier, 0.5)
     held_out = [(plain(p.earlier.text), plain(p.later.text)) for p in examples.held_out]
     model.calibrate(model.predict(held_out), _truth(examples.held_out))
     return model

@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 
-import places
+import tables
 import torch
 from adapter import DEVICE, Adapted
 from corpus import CHANGES, Pair, Statement
@@ -30,14 +30,14 @@ def _one_of(logits: Tensor, labels: list[str | None], names: tuple[str, ...]) ->
     return cross_entropy(logits, truth, label_smoothing=0.02)
 
 
-def train(base: Checkpoint, examples: Examples, epochs: int = 8, rank: int = 32) -> Adapted:
+def train(base: Checkpoint, examples: Examples, epochs: int = 4, rank: int = 32) -> Adapted:
     model = Adapted(base, sum(LINKER_OUTPUTS.values()), rank, pooling="mean")
     with torch.no_grad():  # both sides start alike, so training starts from plain similarity
         torch.nn.init.orthogonal_(model.head.weight[:LINK_SIZE])
         model.head.weight[LINK_SIZE : 2 * LINK_SIZE] = model.head.weight[:LINK_SIZE]
         model.head.bias.zero_()
     pairs = examples.written + examples.judged
-    pairs += [pair for pair in places.pairs(600) if pair.verdict in CHANGES]
+    pairs += [pair for pair in tables.places(600) if pair.verdict in CHANGES]
     changes = [p for p in pairs if p.verdict in CHANGES]
     linked = {(p.earlier.text, p.later.text) for p in pairs if p.verdict != "compatible"}
     rivals: dict[Statement, list[Statement]] = defaultdict(list)

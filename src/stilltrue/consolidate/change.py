@@ -1,6 +1,7 @@
 """The second stage: judge each pair, and choose between leaving, doubting and superseding."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,16 +12,21 @@ from stilltrue.models.labels import VERDICTS
 from stilltrue.models.local import Models
 from stilltrue.records import Fact, Stages
 
-SUPERSEDE = 0.7
+SUPERSEDE = 0.8
 DOUBT = 0.5
 # What each sign adds to the judge's log odds of a change. In a full memory more pairs are
 # judged, and more of them look like changes by chance.
-PRIOR, LINK, NEWS, DEPENDENT, FULL = 0.0, 3.0, 0.5, 1.0, -1.6
+PRIOR, LINK, NEWS, DEPENDENT, ANNOUNCED, FULL = -0.4, 4.5, 0.75, 1.0, 1.5, -1.1
 CONFIRM = 0.8
 SURE_LINK = 0.55
 SUGGESTED = "a later statement suggests that it changed"
 
 Outcome = Literal["repeats", "supports", "doubted", "superseded"]
+_ANNOUNCES = re.compile(
+    r"\b(?:(?:switched|changed|upgraded|moved|migrated) (?:over |back )?(?:to|from)|replaced|sold"
+    r"|quit|gave up|stopped|ended|cancell?ed|no longer|any ?more)\b",
+    re.IGNORECASE,
+)
 _EMPHASIS = frozenset(terms("still really currently now definitely actually again yes said always"))
 
 
@@ -72,11 +78,13 @@ def _decide(
         return Finding(candidate, "repeats" if same else "supports", verdicts["repeat"])
     if not _may_outdate(earlier, later):
         return None
-    stated = verdicts["stated"]
-    changed = _chance_of_change(candidate, verdicts)
+    stated, unstated = verdicts["stated"], verdicts["implied"] + verdicts["knock_on"]
+    announced = candidate.link >= SURE_LINK and bool(_ANNOUNCES.search(later.text))
+    changed = _chance_of_change(candidate, verdicts, announced)
+    outright = stated >= 0.5 or (announced and stated > 2 * unstated)
     # A plan has not happened yet, so it can end only another plan.
-    if stated >= SUPERSEDE and (later.kind != "plan" or earlier.kind == "plan"):
-        return Finding(candidate, "superseded", stated, "a later statement replaced or ended it")
+    if outright and changed >= SUPERSEDE and (later.kind != "plan" or earlier.kind == "plan"):
+        return Finding(candidate, "superseded", changed, "a later statement replaced or ended it")
     if changed < DOUBT:
         return None
     if candidate.rests_on:
@@ -87,7 +95,7 @@ def _decide(
     return Finding(candidate, "doubted", changed, SUGGESTED)
 
 
-def _chance_of_change(candidate: Candidate, verdicts: dict[str, float]) -> float:
+def _chance_of_change(candidate: Candidate, verdicts: dict[str, float], announced: bool) -> float:
     changed = verdicts["stated"] + verdicts["implied"] + verdicts["knock_on"]
     log_odds = (
         math.log((changed + 1e-6) / (verdicts["compatible"] + verdicts["repeat"] + 1e-6))
@@ -95,6 +103,7 @@ def _chance_of_change(candidate: Candidate, verdicts: dict[str, float]) -> float
         + LINK * candidate.link
         + NEWS * candidate.news
         + DEPENDENT * bool(candidate.rests_on)
+        + ANNOUNCED * announced
         + FULL * candidate.fullness
     )
     return 1 / (1 + math.exp(-log_odds))

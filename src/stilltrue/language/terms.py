@@ -33,7 +33,7 @@ _IRREGULAR = dict(
     )
 )
 _NUMBERS = re.findall(r"\w+", "two three four five six seven eight nine ten eleven twelve")
-_COUNT = re.compile(rf"\b(\d[\d,.]{{0,15}}|{'|'.join(_NUMBERS)}) ([a-z]+)")
+_COUNT = re.compile(rf"\b(\d[\d,.]{{0,15}}|{'|'.join(_NUMBERS)})(?=((?: [a-z]+){{1,3}}))")
 _local = threading.local()  # a stemmer must not be shared between threads
 
 
@@ -55,12 +55,13 @@ def terms(text: str) -> list[str]:
 
 
 def counts(text: str) -> dict[str, set[str]]:
-    """The numbers in a text, by the word after each: "three trips" gives {"trip": {"3"}}."""
+    """The numbers in a text, by the words after each: "three trips" gives {"trip": {"3"}}."""
     found: dict[str, set[str]] = {}
     for number, thing in _COUNT.findall(text.lower()):
         digits = str(_NUMBERS.index(number) + 2) if number in _NUMBERS else number.replace(",", "")
-        for term in terms(thing):
-            # Spans of time grow by themselves, with nothing having changed.
-            if term not in ("day", "week", "month", "year"):
+        counted = terms(thing)
+        # Spans of time grow by themselves, with nothing having changed.
+        if counted and counted[0] not in ("day", "week", "month", "year"):
+            for term in counted:
                 found.setdefault(term, set()).add(digits)
     return found

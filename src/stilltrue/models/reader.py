@@ -16,7 +16,7 @@ from stilltrue.models.labels import TAGS
 
 ASSERTED = 0.6
 # The corpus has far more jokes and role-play than real chat, so the odds of a fact are raised.
-LEANING = 4.0
+LEANING = 3.0
 _WINDOW = 256
 _MARGIN = 32
 _BEGINS, _INSIDE, _FORGET = (TAGS.index(tag) for tag in ("begins", "inside", "forget"))

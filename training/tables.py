@@ -1,0 +1,52 @@
+"""Pairs made from tables, which teach what small models do not know: places and products."""
+
+import random
+
+import corpus
+from corpus import Pair, Statement
+
+_TAGS = {"desert": "hot_dry", "tropical": "humid", "snowy": "cold", "coastal": "coastal"}
+_SWITCHES = (
+    "I switched to {}", "switched to {}", "I've switched to {}", "I moved over to {}",
+    "I changed to {} last week", "Finally switched over to {}", "I just swapped to {}",
+    "I went back to {}", "I upgraded to {}", "I've gone over to {} now", "made the jump to {}",
+)  # fmt: skip
+_NO_SWITCHES = (
+    "My sister switched to {}", "My boss just moved over to {}", "I almost switched to {}",
+    "A friend of mine has gone over to {}", "I tried {} once", "I saw an ad for {}",
+)  # fmt: skip
+
+
+def rivals(count: int) -> list[Pair]:
+    """A switch ends the earlier choice only if the two are of one kind."""
+    kinds = [(uses.split("; "), names.split(", ")) for uses, names in corpus.table("rivals")]
+    found = []
+    for _ in range(count):
+        (uses, names), (other_uses, other_names) = random.sample(kinds, 2)
+        use, (old, new) = random.choice(uses), random.sample(names, 2)
+        forms, verdict, draw = _SWITCHES, "stated", random.random()
+        if draw < 0.35:
+            uses, new, verdict = other_uses, random.choice(other_names), "compatible"
+        elif draw < 0.47:
+            forms, verdict = _NO_SWITCHES, "compatible"
+        later = random.choice(forms).format(f"a {new}" if "a {}" in uses[0] else new)
+        found.append(Pair(Statement(use.format(old)), Statement(later), verdict))
+    return found
+
+
+def places(count: int) -> list[Pair]:
+    """A home town, then a remark on the surroundings, which may be impossible there."""
+    towns, remarks = corpus.table("places"), corpus.table("remarks")
+    homes = [text for kind, text in remarks if kind == "home"]
+    cues = [(kind, text) for kind, text in remarks if kind != "home"]
+    found: list[Pair] = []
+    while len(found) < count:
+        (place, possible), (kind, text) = random.choice(towns), random.choice(cues)
+        changed = kind != "away" and kind not in possible.split()
+        if changed and random.random() < 0.55:
+            continue
+        earlier = Statement(random.choice(homes).format(place), "home")
+        implies = (_TAGS[kind],) if kind in _TAGS else ()
+        later = Statement(text, None if kind == "away" else "climate", implies)
+        found.append(Pair(earlier, later, "implied" if changed else "compatible"))
+    return found
