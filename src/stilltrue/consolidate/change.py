@@ -16,7 +16,7 @@ SUPERSEDE = 0.8
 DOUBT = 0.5
 # What each sign adds to the judge's log odds of a change. In a full memory more pairs are
 # judged, and more of them look like changes by chance.
-PRIOR, LINK, NEWS, DEPENDENT, ANNOUNCED, FULL = -0.4, 4.5, 0.75, 1.0, 1.5, -1.1
+PRIOR, LINK, NEWS, DEPENDENT, ANNOUNCED, FULL = -0.7, 4.5, 0.75, 1.0, 1.5, -0.7
 CONFIRM = 0.8
 SURE_LINK = 0.55
 SUGGESTED = "a later statement suggests that it changed"

@@ -13,7 +13,7 @@ from stilltrue.models.local import Models
 from stilltrue.records import BUILT_IN, Claim, Episode, Fact, Span, new_id
 from stilltrue.store.ledger import FactVectors
 
-IMPLIED = 0.6
+IMPLIED = 0.35
 # How long a passing state lasts when its words do not say.
 _LIFETIMES = {"activity": timedelta(hours=12), "travel": timedelta(days=21)}
 _LIFETIME = timedelta(days=14)

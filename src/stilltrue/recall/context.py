@@ -18,7 +18,7 @@ from stilltrue.records import Context, Episode, Fact, Stages
 INSTRUCTIONS, WHOLE_STATE, PART_OF_STATE, PENDING, RELATED = 0.6, 0.55, 0.25, 0.85, 0.8
 PENDING_TURNS = 8
 EXCERPTS = 6
-WHOLE_SENTENCES = 4
+WHOLE_SENTENCES = 6
 _MOST_MISFITS = 8
 
 
@@ -79,13 +79,17 @@ class Composer:
             fact = each.fact
             if not self._page.has_room(RELATED):
                 return
-            if fact.id in self._shown or (each.relevance < RELEVANT and each.carried < 0.3):
+            if fact.id in self._shown or (each.relevance < RELEVANT and each.carried < CARRIED):
                 continue
             if fact.status == "current":
                 in_full = whole > 0 and each.carried >= CARRIED
                 whole -= in_full
                 self._line("related", fact, RELATED, in_full)
-            elif each.relevance >= RELEVANT or fact.status == "expired":
+            elif (
+                each.relevance >= RELEVANT
+                or each.carried >= 2 * CARRIED
+                or fact.status == "expired"
+            ):
                 self._outdated("doubted" if fact.status == "doubted" else "ended", each, RELATED)
 
     def _fill(self, section: str, rated: Iterable[Rated], share: float) -> None:

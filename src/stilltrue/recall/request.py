@@ -16,8 +16,8 @@ from stilltrue.records import Fact, Stages
 RELEVANT = 0.3
 SENSITIVE, CRITICAL = 0.4, 0.5
 ON_ITS_TOPIC, OFF_ITS_TOPIC = 0.12, 0.28  # the relevance that a sensitive fact needs
-CARRIED = 0.5
-_ANCHORS = 3
+CARRIED = 0.33
+_ANCHORS = 5
 _MOST_CLAUSES = 6
 _CLAUSE = re.compile(r"[^,.;:!?—\n]+")
 _LEAD_IN = re.compile(r"(?i)^\W*(?:since|as|given(?: that)?|because|now that|do(?:es)?|seeing as) ")
