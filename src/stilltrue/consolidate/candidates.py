@@ -43,6 +43,7 @@ class Candidate:
     news: float  # how much the later of the two sounds like a change
     fullness: float  # of the memory, from 0 for one fact to 1
     rests_on: str | None  # the part of life that the fact needs and the draft unsettles
+    together: float = 0  # how surely the two were said in one sitting
 
 
 def find(ledger: Ledger, draft: Draft, stages: Stages) -> list[Candidate]:

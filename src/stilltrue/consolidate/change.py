@@ -14,9 +14,10 @@ from stilltrue.records import Fact, Stages
 
 SUPERSEDE = 0.8
 DOUBT = 0.5
+DOUBT_IN_ONE_SITTING = 0.97  # life seldom changes between two turns without a word about it
 # What each sign adds to the judge's log odds of a change. In a full memory more pairs are
 # judged, and more of them look like changes by chance.
-PRIOR, LINK, NEWS, DEPENDENT, ANNOUNCED, FULL = -0.7, 4.5, 0.75, 1.0, 1.5, -0.7
+PRIOR, LINK, NEWS, DEPENDENT, ANNOUNCED, FULL = -0.7, 4.5, 0.75, 1.0, 1.5, -1.0
 CONFIRM = 0.8
 SURE_LINK = 0.55
 SUGGESTED = "a later statement suggests that it changed"
@@ -85,7 +86,7 @@ def _decide(
     # A plan has not happened yet, so it can end only another plan.
     if outright and changed >= SUPERSEDE and (later.kind != "plan" or earlier.kind == "plan"):
         return Finding(candidate, "superseded", changed, "a later statement replaced or ended it")
-    if changed < DOUBT:
+    if changed < DOUBT + (DOUBT_IN_ONE_SITTING - DOUBT) * candidate.together:
         return None
     if candidate.rests_on:
         reason = f"knock-on: it depends on {candidate.rests_on}, which has changed"

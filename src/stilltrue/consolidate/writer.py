@@ -1,9 +1,10 @@
 """Write a draft into the memory, together with everything that it changes."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from stilltrue.consolidate import candidates, change
+from stilltrue.consolidate.candidates import Candidate
 from stilltrue.consolidate.change import Finding
 from stilltrue.consolidate.draft import Draft, implied_facts
 from stilltrue.models.local import Models
@@ -11,6 +12,8 @@ from stilltrue.records import BUILT_IN, OWNER, Action, Clock, Event, Fact, Span,
 from stilltrue.store.history import REPEATED
 from stilltrue.store.ledger import Ledger
 from stilltrue.store.queries import Store, StoredFact
+
+_SITTING = timedelta(hours=6)
 
 
 class Writer:
@@ -76,7 +79,19 @@ class Writer:
         with self._store.db.lock:
             self._ledger.refresh()
             found = candidates.find(self._ledger, draft, self._stages)
+        found = [replace(each, together=self._together(each, draft.fact)) for each in found]
         return change.judge(self._models, draft.fact, found, self._stages)
+
+    def _together(self, candidate: Candidate, new: Fact) -> float:
+        old = candidate.fact
+        if abs(old.said_at - new.said_at) > _SITTING:
+            return 0
+        ids = old.evidence[0].episode, new.evidence[0].episode
+        episodes = self._store.episodes(self._user, ids).values()
+        if len({episode.conversation or episode.id for episode in episodes}) == 1:
+            return 1
+        # A history replayed with no conversation ids shows its sittings by their times alone.
+        return candidate.fullness * (old.said_at == new.said_at)
 
     def _was_rejected_since(self, fact: Fact, moment: datetime) -> bool:
         with self._store.db.lock:
