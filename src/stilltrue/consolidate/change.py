@@ -17,7 +17,7 @@ DOUBT = 0.5
 DOUBT_IN_ONE_SITTING = 0.97  # life seldom changes between two turns without a word about it
 # What each sign adds to the judge's log odds of a change. In a full memory more pairs are
 # judged, and more of them look like changes by chance.
-PRIOR, LINK, NEWS, DEPENDENT, ANNOUNCED, FULL = -0.7, 4.5, 0.75, 1.0, 1.5, -1.0
+PRIOR, LINK, NEWS, DEPENDENT, ANNOUNCED, FULL = -2.1, 6.5, 0.75, 1.0, 1.5, -0.45
 CONFIRM = 0.8
 SURE_LINK = 0.55
 SUGGESTED = "a later statement suggests that it changed"

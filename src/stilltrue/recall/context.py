@@ -105,6 +105,8 @@ class Composer:
 
     def _line(self, section: str, fact: Fact, share: float = 1.0, in_full: bool = False) -> bool:
         words, held = self._quotes.around(fact) if in_full else (fact.text, [self._rated[fact.id]])
+        if section == "related" and plain(words) in self._said:
+            return True
         line = f"{_dated(fact.confirmed_at, fact.speaker)} {words}"
         if added := self._page.add(section, line, fact.sources, share):
             self._shown.update(each.fact.id for each in held)
@@ -117,6 +119,8 @@ class Composer:
         successors = self._successors(fact)
         if each.relevance < RELEVANT and section != "warnings":
             successors = [later for later in successors if self._rated[later.id].allowed]
+            if fact.status == "doubted" and not successors and not each.critical:
+                return False
         # Where the whole sentences do not fit, the likeliest cause alone may.
         for kept, in_full in ((successors, True), (successors[:1], False)):
             quotes = [self._quotes.around(f)[0] if in_full else f.text for f in kept]
@@ -125,6 +129,7 @@ class Composer:
             sources = [*fact.sources, *(f.sources[0] for f in kept)]
             if self._page.add(section, line, sources, share):
                 self._shown.add(fact.id)
+                self._said.update(plain(text) for text in (*quotes, *(f.text for f in kept)))
                 return True
         return False
 
