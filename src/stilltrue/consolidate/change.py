@@ -101,7 +101,8 @@ def _chance_of_change(candidate: Candidate, verdicts: dict[str, float], announce
     log_odds = (
         math.log((changed + 1e-6) / (verdicts["compatible"] + verdicts["repeat"] + 1e-6))
         + PRIOR
-        + LINK * candidate.link
+        # Two wordings of one thing may differ in a value without being linked.
+        + LINK * max(candidate.link, candidate.similarity - 0.1)
         + NEWS * candidate.news
         + DEPENDENT * bool(candidate.rests_on)
         + ANNOUNCED * announced

@@ -15,7 +15,7 @@ from stilltrue.models.encoder import Floats
 from stilltrue.models.local import Models
 from stilltrue.records import Claim, Episode, Span
 
-ENTAILED = 0.4
+ENTAILED = 0.5
 # What the odds of support are multiplied by, when the evidence does or does not assert anything.
 ASSERTS, ASSERTS_NOTHING = 1.0, 0.05
 PREMISE_CHARACTERS = 1200
