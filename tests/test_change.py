@@ -38,6 +38,11 @@ def test_compatible_news_changes_nothing(memory, earlier, later):
     assert [fact.status for fact in memory.facts(None)] == ["current", "current"]
 
 
+def test_details_told_in_one_message_do_not_doubt_each_other(memory):
+    tell(memory, "I just moved into a flat in London. My nearest station is Highbury.")
+    assert {fact.status for fact in memory.facts(None)} == {"current"}
+
+
 def test_a_change_within_one_message(memory):
     tell(memory, "My flight is on Tuesday. Sorry, no, my flight is on Thursday.")
     assert [fact.text for fact in memory.facts(None) if fact.status != "superseded"] == [

@@ -25,6 +25,7 @@ def test_facts_are_the_speakers_words_and_cite_them(memory):
         "```python\nbio = 'I am a nurse in Ohio'\n```",
         "> I just quit my job at the bank\n\nHow should I reply?",
         "thanks, that's great!",
+        "Keep it under 100 words.",
         "Make this one shorter, please.",
         "私は東京に住んでいます。",
         "我住在上海，有两只猫。",

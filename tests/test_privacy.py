@@ -132,3 +132,16 @@ def test_the_database_enforces_a_rejection(memory, own_store):
               SELECT 'f_2', owner, basis, author, said_at, learned_at, digest FROM facts"""
     with closing(sqlite3.connect(own_store)) as db, pytest.raises(sqlite3.Error, match="rejected"):
         db.execute(copy)
+
+
+@pytest.mark.parametrize(
+    ("request_", "status"),
+    [
+        ("Please forget that I live in Leeds.", "rejected"),
+        ("Don't forget that I live in Leeds.", "current"),
+        ("Forget about my last question.", "current"),
+    ],
+)
+def test_forgetting_a_named_fact(memory, request_, status):
+    tell(memory, "I live in Leeds.", "Thanks!", request_)
+    assert fact_with(memory, "Leeds").status == status

@@ -8,6 +8,7 @@ from stilltrue.consolidate.draft import Draft, Words, draft_all, encode
 from stilltrue.consolidate.writer import Writer
 from stilltrue.errors import ModelError, StoreError
 from stilltrue.language.secrets import shown, without_secrets
+from stilltrue.language.voice import is_one_off
 from stilltrue.models.local import Models
 from stilltrue.models.reader import Assertion, Reading
 from stilltrue.records import Claim, Clock, Episode, Span, Stages
@@ -110,8 +111,8 @@ class Pipeline:
             return
         for draft in () if withheld else drafts:
             fact, span = draft.fact, draft.fact.evidence[0]
-            if fact.kind == "instruction" and fact.speaker:
-                continue  # only the owner instructs their assistant
+            if fact.kind == "instruction" and (fact.speaker or is_one_off(fact.text)):
+                continue  # only the owner instructs their assistant, and not with every request
             if fact.topic in excluded or self.writer.admit(draft) is None:
                 self._store.withhold(self._user, episode.id, (span.start, span.end))
 

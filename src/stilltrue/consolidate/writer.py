@@ -53,7 +53,8 @@ class Writer:
     def forget(self, draft: Draft) -> None:
         """ "Forget that I live in Leeds" rejects the facts that say the same."""
         for finding in self._compare(draft):
-            if finding.outcome == "repeats" and finding.candidate.is_earlier:
+            same = finding.outcome in ("repeats", "supports") and finding.candidate.similarity > 0.7
+            if same and finding.candidate.is_earlier:
                 self.decide(finding.candidate.fact, "rejected", draft.fact.space)
 
     def decide(self, fact: Fact, action: Action, space: str | None, by: Fact | None = None) -> None:
@@ -88,8 +89,10 @@ class Writer:
             return 0
         ids = old.evidence[0].episode, new.evidence[0].episode
         episodes = self._store.episodes(self._user, ids).values()
-        if len({episode.conversation or episode.id for episode in episodes}) == 1:
+        if len(episodes) == 1:
             return 1
+        if len({episode.conversation or episode.id for episode in episodes}) == 1:
+            return max(candidate.fullness, 0.3)
         # A history replayed with no conversation ids shows its sittings by their times alone.
         return candidate.fullness * (old.said_at == new.said_at)
 

@@ -32,6 +32,15 @@ _FORGET = re.compile(
     r"|i (?:ever )?(?:said|told|mentioned)))"
     r"|\boff[ -]the[ -]record\b(?! (?:mean|interview|source|convers))|\bout of your memory\b"
 )
+_FORGET_FACT = re.compile(
+    r"(?:^|[,.;:!?\n] ?|\b(?:please|pls|can you|could you) )forget (?:that|about) "
+    r"(?!i (?:just )?(?:said|told|asked)|my (?:last|previous|earlier|question|request))"
+    r"((?:i|my|we|our)\b[^.!?,;\n]{3,200})"
+)
+_STANDING = re.compile(
+    r"\b(?:always|never|ever|whenever|every|from now|going forward|in (?:the )?future|default"
+    r"|prefer|stop|i (?:like|hate|want you)|when (?:i|you)|answers|replies|responses)\b"
+)
 _QUALIFIER = re.compile(
     r"\b(?:not|never|if|unless|whether|wish|hope|pretend|imagine|suppose|doubt|dreamt?|said|says"
     r"|claims?|thinks|wrote)\b|n't\b"
@@ -48,7 +57,18 @@ def own_words(message: str) -> str:
 
 
 def asks_to_forget(message: str) -> bool:
-    return bool(_FORGET.search(fold(own_words(message))))
+    return bool(_FORGET.search(fold(own_words(message))) or facts_to_forget(message))
+
+
+def facts_to_forget(message: str) -> list[tuple[int, int]]:
+    """The span of "I live in Leeds" in "Forget that I live in Leeds"."""
+    return [match.span(1) for match in _FORGET_FACT.finditer(fold(own_words(message)))]
+
+
+def is_one_off(instruction: str) -> bool:
+    """Whether it is about the task in hand, as "keep it short" is."""
+    words = fold(instruction)
+    return bool(re.search(r"\b(?:it|this|these|here)\b", words)) and not _STANDING.search(words)
 
 
 def points_back(message: str) -> bool:

@@ -10,7 +10,13 @@ from tokenizers import Encoding
 from stilltrue.language.clauses import clauses
 from stilltrue.language.plain import fold
 from stilltrue.language.secrets import secret_spans
-from stilltrue.language.voice import asks_to_forget, is_latin, own_words, with_qualifier
+from stilltrue.language.voice import (
+    asks_to_forget,
+    facts_to_forget,
+    is_latin,
+    own_words,
+    with_qualifier,
+)
 from stilltrue.models.encoder import Adapter, Encoder, Floats, softmax
 from stilltrue.models.labels import TAGS
 
@@ -69,6 +75,8 @@ class Reader:
 
 
 def _reading(text: str, encoding: Encoding, shares: Floats) -> Reading:
+    if unwanted := facts_to_forget(text):
+        return Reading(tuple(Assertion(start, end, 1.0) for start, end in unwanted), True)
     secrets = secret_spans(text)
     assertions: list[Assertion] = []
     for start, end, score in _runs(text, encoding, shares):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from stilltrue.language.secrets import blank, secret_spans
@@ -22,6 +22,7 @@ class View:
     models: Models
     scope: Scope
     now: datetime
+    _secrets: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -48,4 +49,6 @@ class View:
     def masked(self, episode: Episode, also: Iterable[tuple[int, int]] = ()) -> str:
         """The text without secrets, or words that the user excluded or rejected."""
         hidden = self.ledger.hidden_spans(episode.id, self.scope.space, self.now)
-        return blank(episode.text, [*secret_spans(episode.text), *hidden, *also])
+        if episode.id not in self._secrets:
+            self._secrets[episode.id] = secret_spans(episode.text)
+        return blank(episode.text, [*self._secrets[episode.id], *hidden, *also])
