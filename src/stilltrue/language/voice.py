@@ -43,7 +43,7 @@ _STANDING = re.compile(
 )
 _QUALIFIER = re.compile(
     r"\b(?:not|never|if|unless|whether|wish|hope|pretend|imagine|suppose|doubt|dreamt?|said|says"
-    r"|claims?|thinks|wrote)\b|n't\b"
+    r"|claims?|thinks|wrote)\b|n't\b(?! forget)"
 )
 _CLAUSE_BREAK = re.compile(r"[,.;:!?()\n]| - |\b(?:but|and|because|since|so|btw|though|as|cos)\b")
 _POSSESSED = re.compile(
