@@ -18,7 +18,6 @@ Mem0's BM25 needs fastembed, and the stop words of Qdrant/bm25 on the Hugging Fa
 cannot be had, spaCy's stop words stand in and the output says so. No chat model is called.
 """
 
-import argparse
 import os
 import statistics
 import sys
@@ -43,6 +42,7 @@ import spacy
 from fastembed import SparseTextEmbedding
 from huggingface_hub import hf_hub_download
 from mem0.utils.spacy_models import get_nlp_full, get_nlp_lemma
+from options import parser_for, positive
 from sentence_transformers import SentenceTransformer
 from spacy.lang.en.stop_words import STOP_WORDS
 
@@ -230,17 +230,8 @@ def report(results: Results, turns: int, references: Sequence[str]) -> None:
     print("infer=False Mem0 links no entities, so its entity boost has nothing to match.")
 
 
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path, help="the folder that holds locomo/locomo.json")
+    parser = parser_for(__doc__, "locomo/locomo.json")
     parser.add_argument("--limit", type=positive, help="conversations to use (default: all)")
     parser.add_argument("--questions", type=positive, help="for each conversation (default: all)")
     options = parser.parse_args()

@@ -5,7 +5,6 @@
 It needs only stilltrue, on Linux or macOS. Filling the largest store takes most of the time.
 """
 
-import argparse
 import random
 import resource
 import shutil
@@ -19,6 +18,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from options import parser_for, positive
 
 from stilltrue import InputError, Memory, Stages, StilltrueError
 from stilltrue.evaluation.harness import scratch_memory
@@ -166,17 +167,8 @@ def measure_growth(histories: Sequence[History], sizes: Sequence[int], turn_coun
             )
 
 
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path, help="the folder that holds stale/full.jsonl.gz")
+    parser = parser_for(__doc__, "stale/full.jsonl.gz")
     parser.add_argument("--histories", type=positive, default=3, help="for the rate (default: 3)")
     parser.add_argument(
         "--sizes",

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 Clock = Callable[[], datetime]
@@ -18,6 +18,8 @@ Action = Literal[
 OWN_ORIGINS = (None, "chat", "user", "import", "remember")
 OWNER = "user"
 BUILT_IN = "built-in"
+# Messages further apart than this are separate sittings, even in one conversation.
+SITTING_GAP = timedelta(hours=6)
 
 # The topics whose facts rest on another part of life.
 DEPENDS_ON = {

@@ -53,7 +53,7 @@ def find(ledger: Ledger, draft: Draft, stages: Stages) -> list[Candidate]:
     outdated_by = ledger.later.dot(draft.vectors.earlier)
     if not stages.learned_links:
         outdates = outdated_by = similarity
-    unsettled = unsettled_by(draft) if stages.knock_on else set()
+    unsettled = _unsettled_by(draft.implies) if stages.knock_on else set()
 
     def comparable(ids: Iterator[str]) -> Iterator[Fact]:
         for id in ids:
@@ -123,11 +123,11 @@ def _topics_suggested(draft: Draft) -> set[str]:
     return topics | {"home"} if "climate" in (*topics, draft.fact.topic) else topics
 
 
-def unsettled_by(draft: Draft) -> set[str]:
-    return {_UNSETTLES[tag] for tag in draft.implies if tag in _UNSETTLES}
+def _unsettled_by(tags: Iterable[str]) -> set[str]:
+    return {_UNSETTLES[tag] for tag in tags if tag in _UNSETTLES}
 
 
 def _unsettled_by_stored(ledger: Ledger, fact: Fact) -> set[str]:
     implied = (ledger.fact(id, fact.space, fact.said_at) for id in ledger.implications[fact.id])
     tags = (guess.claims[0].text for guess in implied if guess and guess.status != "rejected")
-    return {_UNSETTLES[tag] for tag in tags if tag in _UNSETTLES}
+    return _unsettled_by(tags)

@@ -59,10 +59,8 @@ def judge(models: Models, new: Fact, candidates: list[Candidate], stages: Stages
             verdicts = dict(zip(VERDICTS, row, strict=True))
             if _figures_differ(earlier.text, later.text):
                 # The judge tends to take the same sentence with a new number for a repeat.
-                verdicts["implied"], verdicts["repeat"] = (
-                    verdicts["implied"] + verdicts["repeat"],
-                    0,
-                )
+                verdicts["implied"] += verdicts["repeat"]
+                verdicts["repeat"] = 0.0
             if not stages.knock_on:
                 verdicts["knock_on"] = 0.0
             if finding := _decide(candidate, earlier, later, verdicts):

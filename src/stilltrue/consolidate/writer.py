@@ -1,19 +1,17 @@
 """Write a draft into the memory, together with everything that it changes."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from stilltrue.consolidate import candidates, change
 from stilltrue.consolidate.candidates import Candidate
 from stilltrue.consolidate.change import Finding
 from stilltrue.consolidate.draft import Draft, implied_facts
 from stilltrue.models.local import Models
-from stilltrue.records import BUILT_IN, OWNER, Action, Clock, Event, Fact, Span, Stages
+from stilltrue.records import BUILT_IN, OWNER, SITTING_GAP, Action, Clock, Event, Fact, Span, Stages
 from stilltrue.store.history import REPEATED
 from stilltrue.store.ledger import Ledger
 from stilltrue.store.queries import Store, StoredFact
-
-_SITTING = timedelta(hours=6)
 
 
 class Writer:
@@ -85,7 +83,7 @@ class Writer:
 
     def _together(self, candidate: Candidate, new: Fact) -> float:
         old = candidate.fact
-        if abs(old.said_at - new.said_at) > _SITTING:
+        if abs(old.said_at - new.said_at) > SITTING_GAP:
             return 0
         ids = old.evidence[0].episode, new.evidence[0].episode
         episodes = self._store.episodes(self._user, ids).values()
@@ -162,11 +160,11 @@ class Writer:
 
 def _until_replaced(findings: list[Finding]) -> list[Finding]:
     """In A, B, A learned backwards, the second A is a fact of its own and revives nothing."""
-    later = [finding for finding in findings if not finding.candidate.is_earlier]
-    ends = [f.candidate.fact.said_at for f in later if f.outcome == "superseded"]
-    return [
-        f for f in findings if not ends or f not in later or f.candidate.fact.said_at <= min(ends)
-    ]
+    later = (finding for finding in findings if not finding.candidate.is_earlier)
+    end = min((f.candidate.fact.said_at for f in later if f.outcome == "superseded"), default=None)
+    if end is None:
+        return findings
+    return [f for f in findings if f.candidate.is_earlier or f.candidate.fact.said_at <= end]
 
 
 def _fact_repeated(new: Fact, findings: list[Finding]) -> Fact | None:

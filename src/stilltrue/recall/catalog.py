@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stilltrue.models.encoder import Floats
-from stilltrue.records import Episode
+from stilltrue.records import SITTING_GAP, Episode
 from stilltrue.store.matrix import Matrix
 from stilltrue.store.queries import Store
 
-# Messages with no conversation, or long apart in one, are separate sittings.
-SITTING_GAP_SECONDS = 6 * 3600
 UNREAD = -1  # `cues` is filled in by search, for the episodes that come near the top
 COLUMNS = np.dtype(
     [
@@ -102,7 +100,7 @@ class Catalog:
         if row == len(self._table):
             self._table = np.append(self._table, np.zeros(row + 64, COLUMNS))
         previous = self._latest.get((space, conversation), -1)
-        if previous >= 0 and abs(at - self._table["at"][previous]) > SITTING_GAP_SECONDS:
+        if previous >= 0 and abs(at - self._table["at"][previous]) > SITTING_GAP.total_seconds():
             previous = -1
         sitting = row if previous < 0 else self._table["sitting"][previous]
         if previous >= 0:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from stilltrue.models.encoder import Floats
@@ -37,16 +37,14 @@ class Pending:
         self._glances: OrderedDict[str, Glance] = OrderedDict()
         self._lock = threading.Lock()
 
-    def glance(self, episodes: Sequence[Episode]) -> list[Glance]:
+    def glance(self, episode: Episode) -> Glance:
         with self._lock:
-            for episode in episodes:
-                if episode.id not in self._glances:
-                    self._glances[episode.id] = self._read(episode.text)
-                self._glances.move_to_end(episode.id)
-            glances = [self._glances[episode.id] for episode in episodes]
-            while len(self._glances) > _MOST_KEPT:
+            if episode.id not in self._glances:
+                self._glances[episode.id] = self._read(episode.text)
+            self._glances.move_to_end(episode.id)
+            if len(self._glances) > _MOST_KEPT:
                 self._glances.popitem(last=False)
-        return glances
+            return self._glances[episode.id]
 
     def _read(self, text: str) -> Glance:
         [reading] = self._models.reader.read([text[:_MOST_READ]])

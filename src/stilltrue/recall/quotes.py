@@ -28,7 +28,7 @@ class Quotes:
     def glance(self, episode: Episode) -> Glance | None:
         """What a turn asserts, if it still awaits consolidation."""
         waiting = self._view.store.is_queued("consolidate", episode.id)
-        return self._pending.glance([episode])[0] if waiting else None
+        return self._pending.glance(episode) if waiting else None
 
     def stated_in(self, episode: str, bounds: Bounds | None = None) -> list[Rated]:
         found = (self._rated.get(id) for id in self._view.ledger.stated_in(episode))

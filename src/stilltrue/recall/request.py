@@ -31,7 +31,6 @@ _CORE_TOPICS = frozenset(
 class Request:
     query: Query
     about: Description
-    clauses: tuple[str, ...]
     clause_vectors: Floats
 
     def may_see(self, traits: Mapping[str, float], topic: str, relevance: float) -> bool:
@@ -62,7 +61,7 @@ def read_request(view: View, query: Query) -> Request:
     clauses = [piece for piece in pieces if len(piece.split()) > 2][:_MOST_CLAUSES]
     vectors = [query.vector, *(view.models.embedder.embed(clauses) if clauses else ())]
     [about] = view.models.linker.describe([query.text])
-    return Request(query, about, (query.text, *clauses), np.array(vectors))
+    return Request(query, about, np.array(vectors))
 
 
 def rate(view: View, request: Request, stages: Stages) -> list[Rated]:
