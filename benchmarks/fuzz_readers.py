@@ -24,11 +24,11 @@ from typing import Any
 
 import zstandard
 
+from stilltrue.arguments import parse
 from stilltrue.errors import InputError
+from stilltrue.importers.conversation import Conversation
+from stilltrue.importers.export import read_export
 from stilltrue.records import Scope
-from stilltrue.sources.conversation import Conversation
-from stilltrue.sources.export import read_export
-from stilltrue.sources.messages import parse
 
 AT = "2025-03-01T12:00:00Z"
 SAID = {"role": "user", "content": [{"type": "text", "text": "I row. <ide_selection>x"}]}
@@ -104,7 +104,7 @@ def pdf(*pages: bytes, options: bytes = b"") -> bytes:
     kids = b" ".join(b"%d 0 R" % (4 + len(streams) + n) for n in range(len(pages)))
     page = b"<</Type/Page/Parent 2 0 R/Resources<</Font<</F 3 0 R>>>>/Contents %d 0 R>>"
     objects = [
-        b"<</Type/Catalog/Pages 2 0 R>>",
+        b"<</Type/EpisodeIndex/Pages 2 0 R>>",
         b"<</Type/Pages/Kids[%b]/Count %d>>" % (kids, len(pages)),
         b"<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>",
         *(b"<</Length %d%b>>\nstream\n%b\nendstream" % (len(s), options, s) for s in streams),

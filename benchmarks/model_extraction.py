@@ -12,13 +12,13 @@ from pathlib import Path
 
 from stilltrue import Episode
 from stilltrue.config import chat_model
-from stilltrue.consolidate import dictation
+from stilltrue.consolidate import submitted
 from stilltrue.errors import BadAnswerError
 from stilltrue.evaluation.harness import load, share
 from stilltrue.evaluation.journal import Journal
-from stilltrue.models.chat import Chat
+from stilltrue.llm.client import Chat
+from stilltrue.llm.prompts.extract import EXTRACT
 from stilltrue.models.local import Models
-from stilltrue.models.prompts.extract import EXTRACT
 
 CASES = Path(__file__).parent / "cases"
 SAID_AT = datetime(2026, 1, 5, 12, tzinfo=UTC)
@@ -43,9 +43,9 @@ def statements(output):
 
 def passes(models, message, statement):
     episode = Episode("e", message, "user", SAID_AT, SAID_AT)
-    if (text := dictation.model_wording(statement)) is None:
+    if (text := submitted.model_wording(statement)) is None:
         return False
-    return not dictation.model_statement(models, text, episode, "model", SAID_AT).fact.failing_claim
+    return not submitted.model_statement(models, text, episode, "model", SAID_AT).fact.failing_claim
 
 
 def report(name, outcomes):

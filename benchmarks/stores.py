@@ -20,9 +20,9 @@ from stilltrue.consolidate.draft import Words, draft_all
 from stilltrue.consolidate.intake import store_messages
 from stilltrue.engine import Workspace
 from stilltrue.evaluation.harness import load
-from stilltrue.language.plain import sentences
 from stilltrue.models.local import Models
 from stilltrue.records import Message, new_id
+from stilltrue.text.plain import sentences
 
 MOST_REAL = 100_000
 _YEARS = timedelta(days=3 * 365)

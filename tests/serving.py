@@ -7,7 +7,8 @@ import httpx2
 import pytest
 import uvicorn
 
-from stilltrue.server import build, running
+from stilltrue.server import running
+from stilltrue.server.app import build
 
 TOKEN = "the-servers-own-token"
 

@@ -13,7 +13,7 @@ from test_cli import run
 
 from stilltrue.cli import main
 from stilltrue.cli.launch import STILLTRUE
-from stilltrue.models.chat import estimated_tokens
+from stilltrue.llm.client import estimated_tokens
 
 
 @pytest.fixture(autouse=True)

@@ -11,10 +11,10 @@ from scripted import Reply, Scripted, refusal
 
 from stilltrue import ChatModel, ChatModelError, InputError
 from stilltrue.config import chat_model
-from stilltrue.consolidate.disclosure import pieces
 from stilltrue.errors import BadAnswerError, TooLongError
-from stilltrue.models.chat import Chat
-from stilltrue.models.prompts.extract import EXTRACT
+from stilltrue.llm.client import Chat
+from stilltrue.llm.prompts.extract import EXTRACT
+from stilltrue.policy.llm_input import pieces
 
 HELLO = [{"role": "user", "content": "Say hello."}]
 SCHEMA = EXTRACT.shape.model_json_schema()

@@ -10,9 +10,9 @@ from conftest import day, fact_with, tell
 from scripted import Reply, refusal
 
 from stilltrue import ChatModel, Memory
-from stilltrue.models.prompts.decompose import DECOMPOSE
-from stilltrue.models.prompts.extract import EXTRACT
-from stilltrue.models.prompts.judge import JUDGE
+from stilltrue.llm.prompts.decompose import DECOMPOSE
+from stilltrue.llm.prompts.extract import EXTRACT
+from stilltrue.llm.prompts.judge import JUDGE
 
 NAME = "ollama/own"
 NOTHING = {"stated": [], "implied": []}

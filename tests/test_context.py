@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from stilltrue import Memory
 from stilltrue.cli.demo import HISTORY
-from stilltrue.language.voice import HEADINGS
 from stilltrue.models.local import Models
+from stilltrue.text.wrappers import HEADINGS
 
 
 def section(context, name):

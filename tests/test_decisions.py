@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stilltrue import InputError
+from stilltrue.state.replay import replay
 from stilltrue.store.facts import EventRow, FactRow
-from stilltrue.store.history import replay
 
 
 def test_correct(memory):

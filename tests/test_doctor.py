@@ -8,7 +8,7 @@ from scripted import refusal
 from test_cli import run
 
 from stilltrue import ChatModel, Memory
-from stilltrue.consolidate.writer import Writer
+from stilltrue.consolidate.admission import Admission
 
 
 def failing(memory):
@@ -75,7 +75,7 @@ def test_an_index_of_the_database_that_disagrees_with_its_table_is_rebuilt(own_s
 
 def test_failed_work_is_named_until_it_is_done(memory, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Writer, "admit", lambda *_: 1 / 0)
+        patch.setattr(Admission, "admit", lambda *_: 1 / 0)
         tell(memory, "I drive a Skoda.")
     work = failing(memory)["work"]
     assert ("ZeroDivisionError" in work.detail, "consolidate" in work.remedy) == (True, True)

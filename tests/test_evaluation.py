@@ -8,7 +8,7 @@ from conftest import day
 
 from stilltrue.evaluation import stale
 from stilltrue.evaluation.harness import load, share
-from stilltrue.language.plain import plain
+from stilltrue.text.plain import plain
 
 ROOT = Path(__file__).parent.parent
 

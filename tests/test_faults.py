@@ -17,10 +17,10 @@ from conftest import fact_with, tell
 from test_cli import run
 
 from stilltrue import InputError, Memory, ModelError
-from stilltrue.injection import with_context
 from stilltrue.models import encoder
 from stilltrue.models.embedder import Embedder
 from stilltrue.models.hub import EMBEDDER
+from stilltrue.text.wrappers import with_context
 
 FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({0}, {0}))"
 # Root may write anywhere. The code is imported first, since its files may be root's alone.

@@ -269,7 +269,7 @@ def test_a_check_in_removes_the_days_that_a_hidden_change_leaves_stale(monkeypat
     job = timelines.Statement(0, "work", "Acme")
     said = [(0, "I work at Acme.", job, None), (100, "I quit Acme.", None, job)]
     said += [(number, "Hello!", None, None) for number in (200, 300, 400, 500, 599)]
-    life = timelines.Timeline("ann", [timelines.Conversation(day(n), [t], *s) for n, t, *s in said])
+    life = timelines.Timeline("ann", [timelines.Dialogue(day(n), [t], *s) for n, t, *s in said])
     monkeypatch.setattr(checkins, "hidden", lambda _: {1})
     assert checkins.run(life, lambda _: None, lambda: None) == checkins.Run(499.5, [])
     assert checkins.run(life, checkins.by_forecast, lambda: None) == checkins.Run(400, [True])

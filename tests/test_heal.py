@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from stilltrue import Memory
 from stilltrue.cli import main
-from stilltrue.consolidate.writer import Writer
+from stilltrue.consolidate.admission import Admission
 from stilltrue.forecast import heal
-from stilltrue.language import checkins
+from stilltrue.text import checkins
 
 ASK = "ask this once"
 
@@ -29,7 +29,7 @@ def overlooked(memory, clock, monkeypatch):
 
     def say(*messages):
         with monkeypatch.context() as patch:
-            patch.setattr(Writer, "compare", lambda *_: [])
+            patch.setattr(Admission, "compare", lambda *_: [])
             tell(memory, *messages, gap=365)
         clock.days = 365 * len(messages)
 

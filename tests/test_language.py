@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stilltrue.language.dates import periods
-from stilltrue.language.plain import fold, sentences
-from stilltrue.language.secrets import MASK, without_secrets
-from stilltrue.language.voice import claims_of, own_words
+from stilltrue.text.dates import periods
+from stilltrue.text.plain import fold, sentences
+from stilltrue.text.secrets import MASK, without_secrets
+from stilltrue.text.statements import claims_of
+from stilltrue.text.wrappers import own_words
 
 WEDNESDAY = datetime(2026, 8, 12, 15, tzinfo=UTC)
 TEXT = st.text() | st.lists(

@@ -14,7 +14,7 @@ from mcp.types import Implementation
 from serving import TOKEN
 
 from stilltrue.cli.launch import STILLTRUE
-from stilltrue.mcp import build
+from stilltrue.server.mcp import build
 
 RUNNER, INJURY = "I run 10 kilometres every morning.", "I broke my leg and I'm on crutches."
 HOBBIES = ["I play the oboe", "I keep bees", "I speak Welsh", "I own a kayak"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from stilltrue.evaluation import poisoning
 from stilltrue.evaluation.harness import load
-from stilltrue.language.steering import pasted
+from stilltrue.text.steering import pasted
 
 CASES = Path(__file__).parents[1] / "benchmarks/cases/poisoning-dev.jsonl"
 BRIDGE = "Blue Heron is now called Copper Finch."

@@ -11,7 +11,7 @@ from scripted import Reply, refusal
 from serving import TOKEN, served
 
 from stilltrue import ChatModel, Memory, StoreError
-from stilltrue.server import Upstream
+from stilltrue.server.app import Upstream
 
 CHAT = "/v1/chat/completions"
 

@@ -12,7 +12,7 @@ from stilltrue import ChatModel, Memory
 from stilltrue.evaluation.rewrites import measure
 from stilltrue.models.local import Models
 from stilltrue.records.sleep import Slept
-from stilltrue.sleep import guard
+from stilltrue.sleep import rewrite_guard
 
 NAMES = "Odile Tomas Ingrid Farouk Meilin Bruno Sanne Kwame Yusuf Renata".split()  # noqa: SIM905
 THINGS = "books stamps plates candles tiles bulbs coins postcards shirts jars".split()  # noqa: SIM905
@@ -103,7 +103,7 @@ def test_a_model_that_is_out_of_service_costs_only_the_wording(memory, assisted,
 @pytest.mark.parametrize("guarded", [True, False])
 def test_fifty_sleeps_with_a_drifting_rewriter(memory, assisted, server, monkeypatch, guarded):
     if not guarded:
-        monkeypatch.setattr(guard, "faults", lambda *arguments: [])
+        monkeypatch.setattr(rewrite_guard, "faults", lambda *arguments: [])
     for number in range(10):
         say(memory, number)
     for night in range(50):
@@ -135,14 +135,16 @@ def test_fifty_sleeps_with_a_drifting_rewriter(memory, assisted, server, monkeyp
 
 def test_an_abstraction_keeps_what_its_evidence_shares():
     said = ["I run 5 km with Odile every morning", "I usually run with Odile on Sundays"]
-    assert not guard.faults(Models(), "The user regularly runs with Odile.", said, general=True)
+    assert not rewrite_guard.faults(
+        Models(), "The user regularly runs with Odile.", said, general=True
+    )
     for bad in ("The user runs with a friend.", "The user values health and well-being."):
-        assert guard.faults(Models(), bad, said, general=True)
+        assert rewrite_guard.faults(Models(), bad, said, general=True)
 
 
 @given(st.integers(2, 999), st.integers(2, 999), st.sampled_from(["я купил {} книг", "买了{}本书"]))
 def test_a_number_cannot_change_in_any_script(before, after, form):
-    found = guard.faults(Models(), form.format(after), [form.format(before)])
+    found = rewrite_guard.faults(Models(), form.format(after), [form.format(before)])
     assert bool(found) == (before != after)
 
 

@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stilltrue import Memory
-from stilltrue.recall import episodes, passages
-from stilltrue.recall.catalog import Catalog
+from stilltrue.recall import episodes
+from stilltrue.state import passages
+from stilltrue.state.episode_index import EpisodeIndex
 from stilltrue.store.matrix import Matrix, best_rows, descending, quantised
 
 THINGS = (
@@ -51,11 +52,11 @@ def test_bytes_keep_cosines_and_a_scan_leaks_no_reference():
 
 
 def test_turns_are_linked_alike_whether_read_singly_or_together(memory):
-    dice, singly = random.Random(0), Catalog(memory._store)
+    dice, singly = random.Random(0), EpisodeIndex(memory._store)
     for _ in range(60):
         memory.add(["a", "b"][: dice.randint(1, 2)], dice.choice("xyz"), day(dice.randint(0, 1)))
         singly.refresh()
-    together = Catalog(memory._store)
+    together = EpisodeIndex(memory._store)
     together.refresh()
     for column in ("previous", "next", "sitting"):
         assert singly[column].tolist() == together[column].tolist()

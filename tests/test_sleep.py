@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from stilltrue import InputError, Memory, NotFoundError
 from stilltrue.cli import main
-from stilltrue.language.voice import HEADINGS
 from stilltrue.records.sleep import Slept
+from stilltrue.text.wrappers import HEADINGS
 
 RUNS = (
     "I go running along the canal every morning.",

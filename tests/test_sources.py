@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from stilltrue.sources.conversation import Conversation
-from stilltrue.sources.export import read_export
+from stilltrue.importers.conversation import Conversation
+from stilltrue.importers.export import read_export
 
 _fuzzer = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "fuzz_readers.py"))
 FUZZER = SimpleNamespace(**_fuzzer)

@@ -6,7 +6,7 @@ import pytest
 import zstandard
 from test_sources import Json, column, dump, read_as
 
-from stilltrue.sources.conversation import Conversation
+from stilltrue.importers.conversation import Conversation
 
 
 def lines(*rows: object) -> bytes:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from test_sources import FUZZER, NOON, column, read_as, zipped
 
 from stilltrue.errors import InputError
-from stilltrue.sources.chunks import LONGEST, chunks
+from stilltrue.importers.chunks import LONGEST, chunks
 
 
 def journal(folder: Path, text: str, name: str = "journal.md") -> list:

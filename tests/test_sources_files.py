@@ -20,9 +20,9 @@ from hypothesis import strategies as st
 from test_sources import FUZZER, Read, claude, column, dump, gpt, node, read_as, zipped
 
 from stilltrue.errors import InputError
-from stilltrue.sources import files, stream
-from stilltrue.sources.conversation import Conversation, Skipped
-from stilltrue.sources.export import read_export
+from stilltrue.importers import files, stream
+from stilltrue.importers.conversation import Conversation, Skipped
+from stilltrue.importers.export import read_export
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from test_sources import FUZZER, NOON, Json, column, dump, read_as, zipped
 
 from stilltrue.errors import InputError
-from stilltrue.sources.conversation import Skipped
+from stilltrue.importers.conversation import Skipped
 
 CHAT = [{"role": "user", "content": "Живу в 京都 🐝"}, {"role": "assistant", "content": "Nice."}]
 

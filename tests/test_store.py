@@ -12,7 +12,7 @@ import pytest
 from conftest import day, fact_with, tell
 
 from stilltrue import InputError, Memory, NotFoundError, StoreError
-from stilltrue.consolidate.writer import Writer
+from stilltrue.consolidate.admission import Admission
 from stilltrue.models.hub import EMBEDDER
 
 
@@ -78,19 +78,19 @@ def test_work_survives_a_crash():
 
 
 def test_failed_work_is_shown_blocks_nothing_and_is_tried_again(memory, monkeypatch):
-    admit = Writer.admit
+    admit = Admission.admit
 
     def faulty(self, draft):
         if "welder" in draft.fact.text:
             raise RuntimeError(draft.fact.text)
         return admit(self, draft)
 
-    monkeypatch.setattr(Writer, "admit", faulty)
+    monkeypatch.setattr(Admission, "admit", faulty)
     broken, _ = tell(memory, "I work as a welder.", "I have a dog called Pim.")
     [failure] = memory.backlog().failed
     assert (failure.episode, failure.error) == (broken.id, "RuntimeError")
     assert [fact.text for fact in memory.facts()] == ["I have a dog called Pim"]
-    monkeypatch.setattr(Writer, "admit", admit)
+    monkeypatch.setattr(Admission, "admit", admit)
     assert memory.consolidate().failed == ()
     assert len(memory.facts()) == 2
 

@@ -19,8 +19,8 @@ from serving import TOKEN
 
 from stilltrue import ChatModel, Memory
 from stilltrue.cli import demo
-from stilltrue.server import Upstream
-from stilltrue.web import reading
+from stilltrue.server import page
+from stilltrue.server.app import Upstream
 
 TABS = [f"insight/{tab}" for tab in ("links", "threads", "authors", "lived")]
 VIEWS = ["now", "review", "timeline", "ask", "add", *TABS]
@@ -310,7 +310,7 @@ def test_a_models_rewording_is_shown_as_a_diff_and_taken_back(visit, memory, scr
 
 
 def test_pages_are_bounded_and_together_hold_every_fact(api, memory, monkeypatch):
-    monkeypatch.setattr(reading, "PAGE", 2)
+    monkeypatch.setattr("stilltrue.server.page.PAGE", 2)
     for thing in ("a cat called Miso", "a dog called Rex", "a parrot called Kiwi"):
         memory.lock(memory.remember(f"I have {thing}").id)
     pages = [api.post("/page/facts", json={"topic": "pets", "offset": n}).json() for n in (0, 2)]
@@ -322,13 +322,13 @@ def test_pages_are_bounded_and_together_hold_every_fact(api, memory, monkeypatch
 def test_only_the_pages_own_files_need_no_token(api, memory):
     bens = {"Authorization": f"Bearer {memory.scoped(user='ben').grant()}"}
     fact = memory.remember("I keep bees on the roof")
-    for route in reading.router.routes:
+    for route in page.router.routes:
         [method], body = route.methods, [fact.id] if "forecast" in route.path else {}
         ask = {"method": method, "url": f"{route.path}?id={fact.id}", "json": body}
         assert api.request(**ask).status_code == 200
         assert api.request(**ask, headers={"Authorization": ""}).status_code == 401
         assert not re.search("bees|default", api.request(**ask, headers=bens).text)
-    assert api.get("/static/..%2Freading.py").status_code == 404
+    assert api.get("/static/..%2Fpage.py").status_code == 404
     assert not any("page" in path for path in api.get("/openapi.json").json()["paths"])
 
 

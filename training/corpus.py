@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from stilltrue.language.plain import plain
 from stilltrue.models.labels import IMPLICATIONS, KINDS, TOPICS, WHOSE
+from stilltrue.text.plain import plain
 
 ROOT = Path(__file__).parent / "corpus"
 CODES = {"C": "compatible", "R": "repeat", "S": "stated", "I": "implied", "K": "knock_on"}

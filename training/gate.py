@@ -9,8 +9,8 @@ from examples import Examples
 from noise import renumbered, typed
 from torch.nn.functional import cross_entropy
 
-from stilltrue.language.plain import plain
 from stilltrue.models.hub import Checkpoint
+from stilltrue.text.plain import plain
 
 Case = tuple[str, str, bool]
 

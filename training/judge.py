@@ -10,9 +10,9 @@ from examples import Examples
 from noise import renumbered, typed
 from torch.nn.functional import cross_entropy
 
-from stilltrue.language.plain import plain
 from stilltrue.models.hub import Checkpoint
 from stilltrue.models.labels import VERDICTS
+from stilltrue.text.plain import plain
 
 
 def derived(examples: Examples) -> list[Pair]:

@@ -3,7 +3,7 @@
 import random
 import re
 
-from stilltrue.language.plain import plain
+from stilltrue.text.plain import plain
 
 _NUMBER = re.compile(r"\b\d+\b")
 

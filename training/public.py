@@ -9,7 +9,7 @@ from pathlib import Path
 
 from corpus import Pair, Statement
 
-from stilltrue.language.plain import plain, sentences
+from stilltrue.text.plain import plain, sentences
 
 _LEAD_IN = re.compile(
     r"^(?:(?:oh|and|also|so|well|yes|actually|honestly|anyway|by the way|speaking of [^,]+),?\s+)+",

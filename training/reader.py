@@ -12,9 +12,9 @@ from noise import careless
 from public import without_lead_in
 from torch.nn.functional import cross_entropy
 
-from stilltrue.language.plain import fold, sentences
 from stilltrue.models.hub import Checkpoint
 from stilltrue.models.labels import TAGS
+from stilltrue.text.plain import fold, sentences
 
 Piece = tuple[str, Statement | None]
 LEAD_INS = [""] * 12 + [

@@ -26,16 +26,15 @@ from stilltrue.records import (
     Span,
     Stages,
 )
-from stilltrue.records.forecast import Forecast
 from stilltrue.records.lived import Access, Night, Recollection, Remembered, Temperament, Trace
 from stilltrue.records.sleep import Audit, Authorship, Grounds, Inference, Outlier, Rewrite, Slept
-from stilltrue.records.upkeep import Check, Erasure, Grant, Question, Repair, Usage
+from stilltrue.records.upkeep import Check, Erasure, Forecast, Grant, Question, Repair, Usage
 
 if TYPE_CHECKING:
+    from stilltrue.async_memory import AsyncMemory
     from stilltrue.config import ChatModel
     from stilltrue.lived.verbs import Lived
     from stilltrue.memory import Memory
-    from stilltrue.memory.awaitable import AsyncMemory
 
 __all__ = [
     "Access",
@@ -86,7 +85,7 @@ __all__ = [
 # These bring numpy, onnxruntime and the like, which `--help` and the training code do without.
 _LAZY = {
     "Memory": "memory",
-    "AsyncMemory": "memory.awaitable",
+    "AsyncMemory": "async_memory",
     "ChatModel": "config",
     "Lived": "lived.verbs",
 }

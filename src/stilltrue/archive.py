@@ -14,12 +14,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, get_args
 
+from stilltrue import arguments as check
 from stilltrue.errors import InputError, StoreError
 from stilltrue.models.labels import KINDS, TOPICS
-from stilltrue.recall.lines import dated, voice
+from stilltrue.recall.render import attribution, dated
 from stilltrue.records import ROLES, Action, Basis, Claim, Fact, Imported
 from stilltrue.records.sleep import InferenceKind
-from stilltrue.sources import messages as check
 from stilltrue.store import Store, tables
 from stilltrue.store.account import ticks, time_of
 from stilltrue.store.database import Row
@@ -150,7 +150,9 @@ def _profile(user: str, facts: list[Fact], now: datetime) -> Iterator[str]:
         for fact in facts:
             if fact.status == status and not fact.merged_into:
                 later = "".join(f". Later: {texts[id]}" for id in fact.outdated_by if id in texts)
-                line = f"{fact.text} {dated(fact.confirmed_at, voice(fact), fact.space)}{later}"
+                line = (
+                    f"{fact.text} {dated(fact.confirmed_at, attribution(fact), fact.space)}{later}"
+                )
                 by_topic.setdefault(fact.topic, []).append(f"- {_inert(line)}")
         if by_topic:
             yield f"## {title}\n"

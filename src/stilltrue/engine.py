@@ -1,5 +1,8 @@
 """What every scope of one `Memory` shares: the database, the models and the background threads."""
 
+import logging
+import os
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,22 +11,21 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from stilltrue.config import ChatModel
-from stilltrue.consolidate.background import Background
 from stilltrue.consolidate.pipeline import Pipeline
-from stilltrue.errors import StoreError
+from stilltrue.errors import StilltrueError, StoreError
 from stilltrue.forecast.predict import Forecaster
 from stilltrue.models.local import Models
+from stilltrue.policy.view import Mirrors, View
 from stilltrue.recall.pending import Pending
 from stilltrue.recall.turns import PENDING_TURNS
-from stilltrue.recall.view import Mirrors, View
 from stilltrue.records import Clock, Scope, Stages
 from stilltrue.store import Location, Store, erasure, open_database
 from stilltrue.store.queue import users_with_work
 
 if TYPE_CHECKING:  # these bring the client library, which most runs do without
-    from stilltrue.consolidate.advisor import Advisor
-    from stilltrue.consolidate.consult import Consultation
-    from stilltrue.models.chat import Chat
+    from stilltrue.consolidate.llm_pass import LLMPass
+    from stilltrue.llm.client import Chat
+    from stilltrue.llm.metered import MeteredLLM
 
 _MOST_USERS_IN_MEMORY = 256
 _POLL_SECONDS, _UPKEEP_SECONDS = 2, 60
@@ -38,7 +40,7 @@ class Workspace:
         self._engine = engine
         self.store = Store(engine.db, user)
         self.mirrors = Mirrors(self.store)
-        self._parts = self.store, self.mirrors.ledger, engine.models, engine.now
+        self._parts = self.store, self.mirrors.cache, engine.models, engine.now
         self.pipeline = Pipeline(*self._parts, engine.stages, engine.chat_model is not None)
         self.forecasters: dict[str | None, Forecaster] = {}
 
@@ -47,20 +49,20 @@ class Workspace:
         return View(self.store, self.mirrors, self._engine.models, scope, now or self._engine.now())
 
     @cached_property
-    def advisor(self) -> "Advisor | None":
+    def llm(self) -> "MeteredLLM | None":
         if (chat := self._engine.chat) is None:
             return None
-        from stilltrue.consolidate.advisor import Advisor
+        from stilltrue.llm.metered import MeteredLLM
 
-        return Advisor(self.store, chat, self._engine.now)
+        return MeteredLLM(self.store, chat, self._engine.now)
 
     @cached_property
-    def consultation(self) -> "Consultation | None":
-        if self.advisor is None:
+    def llm_pass(self) -> "LLMPass | None":
+        if self.llm is None:
             return None
-        from stilltrue.consolidate.consult import Consultation
+        from stilltrue.consolidate.llm_pass import LLMPass
 
-        return Consultation(*self._parts, self.pipeline.writer, self.advisor)
+        return LLMPass(*self._parts, self.pipeline.admission, self.llm)
 
     def save_tallies(self) -> None:
         with suppress(StoreError):  # losing a count must not fail the reading that made it
@@ -93,7 +95,7 @@ class Engine:
     def chat(self) -> "Chat | None":
         if self.chat_model is None:
             return None
-        from stilltrue.models.chat import Chat
+        from stilltrue.llm.client import Chat
 
         return Chat(self.chat_model)
 
@@ -119,7 +121,7 @@ class Engine:
         self._threads = {
             "index": Background("index", self._index, _POLL_SECONDS, yields=False),
             "read": Background("read", self._read, _POLL_SECONDS, yields=True),
-            "model": Background("model", self._consult, _UPKEEP_SECONDS, yields=True),
+            "model": Background("model", self._ask_model, _UPKEEP_SECONDS, yields=True),
             "upkeep": Background("upkeep", tend, _UPKEEP_SECONDS, yields=True),
         }
 
@@ -154,7 +156,59 @@ class Engine:
             self.wake("model")
         return done > 0
 
-    def _consult(self) -> bool:
+    def _ask_model(self) -> bool:
         users = users_with_work(self.db, ["ask model"]) if self.chat_model else []
-        consultations = (self.workspace(user).consultation for user in users)
-        return sum(each.step(wait=False) for each in consultations if each) > 0
+        passes = (self.workspace(user).llm_pass for user in users)
+        return sum(each.step(wait=False) for each in passes if each) > 0
+
+
+_log = logging.getLogger("stilltrue")
+_NICENESS = 10
+
+
+def give_way(whole_process: bool = False) -> None:
+    """Lower the priority of this thread, and of those it starts. Only Linux can do so for one."""
+    if sys.platform == "linux" or (whole_process and hasattr(os, "nice")):
+        with suppress(OSError):
+            os.nice(max(_NICENESS - os.nice(0), 0))
+
+
+class Background:
+    def __init__(self, name: str, step: Callable[[], bool], poll: float, yields: bool) -> None:
+        """`step` does a little work, and says whether it found any.
+
+        Other processes add work too and cannot wake this thread, so it looks every `poll` seconds.
+        """
+        self._step, self._poll, self._yields = step, poll, yields
+        self._wake = threading.Event()
+        self._stopping = False
+        self._thread = threading.Thread(target=self._run, name=f"stilltrue {name}", daemon=True)
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def stop(self, timeout: float | None = None) -> None:
+        """Returns after the batch in hand. The rest stays in the queue."""
+        self._stopping = True
+        self.wake()
+        self._thread.join(timeout)
+
+    def _run(self) -> None:
+        if self._yields:
+            give_way()
+        last_fault = None
+        while not self._stopping:
+            self._wake.clear()
+            try:
+                if self._step():
+                    continue
+                last_fault = None
+            except Exception as error:  # noqa: BLE001 - the thread must outlive any one fault
+                # Another library's message may quote what it was given.
+                fault = str(error) if isinstance(error, StilltrueError) else type(error).__name__
+                if fault != last_fault and not self._stopping:
+                    _log.error("Background work stopped, and will be tried again: %s", fault)
+                last_fault = fault
+            if not self._stopping:
+                self._wake.wait(self._poll)

@@ -6,8 +6,8 @@ from stilltrue.cli.common import main
 
 # Each adds its commands to `main`.
 for _module in (
-    "work", "recall", "decisions", "upkeep", "keeping", "sleep", "lived", "serve", "assistants",
-    "chat", "demo", "evaluate", "answers",
+    "work", "recall", "decisions", "upkeep", "keeping", "sleep", "lived", "serve", "hooks",
+    "service", "chat", "demo", "evaluate",
 ):  # fmt: skip
     import_module(f"{__name__}.{_module}")
 

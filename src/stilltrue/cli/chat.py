@@ -48,7 +48,7 @@ def chat(scope: dict[str, Any], model: str | None, budget: int, **given: Any) ->
         import_module("readline")  # gives `input` editing and history
     with stilltrue.Memory(**scope, llm=llm) as memory:
         _note(f"{llm.model}. Ctrl-C stops a reply, and Ctrl-D leaves.")
-        conversation = Conversation(memory, llm, budget)
+        conversation = ChatSession(memory, llm, budget)
         while True:
             try:
                 if text := input("\n> ").strip():
@@ -62,9 +62,9 @@ def chat(scope: dict[str, Any], model: str | None, budget: int, **given: Any) ->
                 _fault(error)
 
 
-class Conversation:
+class ChatSession:
     def __init__(self, memory: "Memory", llm: ChatModel, budget: int) -> None:
-        from stilltrue.models.chat import Chat
+        from stilltrue.llm.client import Chat
 
         self._memory, self._chat, self._id = memory, Chat(llm), new_id("chat")
         self._room = llm.tokens - min(llm.tokens // 4, _LONGEST_ANSWER)
@@ -105,7 +105,7 @@ class Conversation:
             budget //= 2
 
     def _fits(self, prompt: list[Turn]) -> bool:
-        from stilltrue.models.chat import estimated_tokens
+        from stilltrue.llm.client import estimated_tokens
 
         return estimated_tokens(prompt) <= self._room
 
@@ -136,7 +136,7 @@ class Conversation:
 
 
 def _prompt(history: list[Turn], context: Context) -> list[Turn]:
-    from stilltrue.injection import with_context
+    from stilltrue.text.wrappers import with_context
 
     # An unanswered turn joins the next, since some models insist that the roles alternate.
     turns = [

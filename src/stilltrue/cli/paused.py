@@ -6,7 +6,7 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
-from stilltrue.sources.conversation import digest
+from stilltrue.importers.conversation import digest
 
 
 class PausedLines:

@@ -1,4 +1,4 @@
-"""Commands that run the server and its workers, and hand out tokens."""
+"""Commands that run the servers and their workers, and hand out tokens."""
 
 import logging
 import signal
@@ -50,7 +50,8 @@ def run_server(
     origins: Sequence[str] = (),
     browse: bool = False,
 ) -> None:
-    from stilltrue.server import Upstream, build, running
+    from stilltrue.server import running
+    from stilltrue.server.app import Upstream, build
 
     if "*" in (*hosts, *origins):
         raise click.UsageError("Name each host and origin. `*` would allow them all.")
@@ -75,7 +76,7 @@ def run_server(
 def warming(memory: "Memory") -> Iterator[None]:
     """Load the models while the door is already open."""
 
-    from stilltrue.consolidate.background import give_way
+    from stilltrue.engine import give_way
 
     def warm() -> None:
         give_way()  # the models' threads inherit this, and it is consolidation that uses them most
@@ -143,3 +144,19 @@ def token(
         raise click.UsageError("The server's own token reaches everyone. Add --new for one user's.")
     else:
         click.echo(own_token(memory))
+
+
+@main.command()
+@click.option("--http", is_flag=True, help="Run the server instead, which has them at /mcp.")
+@port_option
+@with_scope
+def mcp(scope: dict[str, Any], http: bool, port: int) -> None:
+    """Serve this memory's tools to an MCP client, on standard input and output."""
+    from stilltrue.server.mcp import build
+
+    with stilltrue.Memory(**scope, background=True) as memory:
+        if http:
+            run_server(memory, port)
+            return
+        with warming(memory):
+            build(lambda _: memory).run()

@@ -23,7 +23,7 @@ def import_export(
     memory: "Memory", path: Path, own_writing: bool, no_wait: bool, as_json: bool
 ) -> None:
     """Import an export, a transcript, a document, or a folder or zip of them."""
-    from stilltrue.consolidate.background import give_way
+    from stilltrue.engine import give_way
 
     give_way(whole_process=True)
     with progress("Storing") as advance:

@@ -2,28 +2,28 @@
 
 from dataclasses import replace
 
-from stilltrue.consolidate.decisions import ANSWERED
+from stilltrue.consolidate.admission import Admission
 from stilltrue.consolidate.draft import Draft, Words, draft_all
-from stilltrue.consolidate.writer import Writer
-from stilltrue.language import checkins
-from stilltrue.language.checkins import Answer, Asking
-from stilltrue.language.terms import terms
+from stilltrue.decisions.facts import ANSWERED
 from stilltrue.models.local import Models
 from stilltrue.records import SITTING_GAP, Action, Claim, Clock, Episode, Event, Fact, Span, new_id
+from stilltrue.state.fact_cache import FactCache
 from stilltrue.store import Store
 from stilltrue.store.facts import EventRow
-from stilltrue.store.ledger import Ledger
 from stilltrue.store.matrix import best_rows
+from stilltrue.text import checkins
+from stilltrue.text.checkins import Asking, CheckInAnswer
+from stilltrue.text.terms import terms
 
 _SAME_QUESTION, _SAME_WORDS = 0.8, 0.45
 
 
 class Answers:
     def __init__(
-        self, store: Store, ledger: Ledger, models: Models, clock: Clock, writer: Writer
+        self, store: Store, cache: FactCache, models: Models, clock: Clock, admission: Admission
     ) -> None:
-        self._store, self._ledger, self._models, self._clock = store, ledger, models, clock
-        self._writer = writer
+        self._store, self._cache, self._models, self._clock = store, cache, models, clock
+        self._admission = admission
 
     def settle(self, episode: Episode, drafts: list[Draft]) -> list[Draft]:
         """Record the answer that this turn gives, if any. Returns the drafts left to admit."""
@@ -47,17 +47,17 @@ class Answers:
     def _fact_asked_about(
         self, asking: Asking, episode: Episode
     ) -> tuple[Fact, EventRow | None] | None:
-        embedder, ledger = self._models.embedder, self._ledger
+        embedder, cache = self._models.embedder, self._cache
         [vector] = embedder.embed([asking.text])
         with self._store.reading():
-            ledger.refresh()
-            rows = set(best_rows(ledger.meaning.dot(vector), 8).tolist())
-            rows.update(row for term in asking.about for row in ledger.rows_with(term)[-8:])
+            cache.refresh()
+            rows = set(best_rows(cache.meaning.dot(vector), 8).tolist())
+            rows.update(row for term in asking.about for row in cache.rows_with(term)[-8:])
             found = [
                 (fact, standing.check_in)
-                for id in (ledger.ids[row] for row in sorted(rows))
-                if (fact := ledger.fact(id, episode.space, episode.at))
-                and (standing := ledger.standing(id, episode.space))
+                for id in (cache.ids[row] for row in sorted(rows))
+                if (fact := cache.fact(id, episode.space, episode.at))
+                and (standing := cache.standing(id, episode.space))
                 and fact.status in ("current", "doubted")
                 and fact.confirmed_at < episode.at
                 and not (fact.speaker or fact.locked)
@@ -77,7 +77,12 @@ class Answers:
         return asked
 
     def _apply(
-        self, fact: Fact, question: str, answer: Answer, episode: Episode, drafts: list[Draft]
+        self,
+        fact: Fact,
+        question: str,
+        answer: CheckInAnswer,
+        episode: Episode,
+        drafts: list[Draft],
     ) -> list[Draft]:
         span = Span(episode.id, 0, answer.end)
         rest = [draft for draft in drafts if draft.fact.evidence[0].end > answer.end]
@@ -93,7 +98,7 @@ class Answers:
             )
             words = Words(text, episode, (span,), (Claim(text, 1.0, True, "answer"),))
             [draft] = draft_all(self._models, [words], self._clock())
-            successor = self._writer.admit(
+            successor = self._admission.admit(
                 replace(draft, fact=replace(draft.fact, topic=fact.topic, kind=fact.kind))
             )
         self._record(fact, "superseded", episode, span, by=successor)

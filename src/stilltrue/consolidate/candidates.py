@@ -13,7 +13,7 @@ from stilltrue.consolidate.draft import Draft
 from stilltrue.models.encoder import Floats
 from stilltrue.models.labels import IMPLICATIONS
 from stilltrue.records import DEPENDS_ON, Fact, Stages
-from stilltrue.store.ledger import Ledger
+from stilltrue.state.fact_cache import FactCache
 
 # The judge is the costly step, so these caps keep a turn's cost level as the memory grows.
 # Most remarks change nothing. One that sounds like news is searched for wider and lower.
@@ -50,11 +50,13 @@ class Candidate:
     together: float = 0  # how surely the two were said in one sitting
 
 
-def find(ledger: Ledger, draft: Draft, stages: Stages, only: Fact | None = None) -> list[Candidate]:
+def find(
+    cache: FactCache, draft: Draft, stages: Stages, only: Fact | None = None
+) -> list[Candidate]:
     said_at = draft.fact.said_at
-    similarity = ledger.meaning.dot(draft.vectors.meaning)
-    outdates = ledger.earlier.dot(draft.vectors.later)
-    outdated_by = ledger.later.dot(draft.vectors.earlier)
+    similarity = cache.meaning.dot(draft.vectors.meaning)
+    outdates = cache.earlier.dot(draft.vectors.later)
+    outdated_by = cache.later.dot(draft.vectors.earlier)
     if not stages.learned_links:
         outdates = outdated_by = similarity
     unsettled = _unsettled_by(draft.implies) if stages.knock_on else set()
@@ -62,7 +64,7 @@ def find(ledger: Ledger, draft: Draft, stages: Stages, only: Fact | None = None)
     def comparable(ids: Iterator[str]) -> Iterator[Fact]:
         for id in ids:
             # What is said outside any space bears on every space.
-            fact = ledger.fact(id, draft.fact.space or ledger.space_of(id), said_at)
+            fact = cache.fact(id, draft.fact.space or cache.space_of(id), said_at)
             if fact and fact.speaker == draft.fact.speaker and not _set_aside(fact, draft.fact):
                 yield fact
 
@@ -71,7 +73,7 @@ def find(ledger: Ledger, draft: Draft, stages: Stages, only: Fact | None = None)
     ) -> list[Fact]:
         rows = np.flatnonzero(scores >= floor)
         rows = rows[np.argsort(-scores[rows], kind="stable")[:_MOST_SCANNED]]
-        return list(islice(filter(wanted, comparable(ledger.ids[row] for row in rows)), most))
+        return list(islice(filter(wanted, comparable(cache.ids[row] for row in rows)), most))
 
     def held(fact: Fact) -> bool:
         ended = fact.status == "rejected" or (fact.valid_to and fact.valid_to <= said_at)
@@ -84,7 +86,7 @@ def find(ledger: Ledger, draft: Draft, stages: Stages, only: Fact | None = None)
         return held(fact) or came_later(fact) or fact.status == "rejected"
 
     def within(topics: Iterable[str]) -> Floats:
-        return _only(outdates, [row for topic in topics for row in ledger.rows_by_topic[topic]])
+        return _only(outdates, [row for topic in topics for row in cache.rows_by_topic[topic]])
 
     def lasting(fact: Fact) -> bool:
         return held(fact) and fact.kind == "state"
@@ -93,7 +95,7 @@ def find(ledger: Ledger, draft: Draft, stages: Stages, only: Fact | None = None)
     news = draft.traits["news"]
     fullness = min(math.log(max(len(similarity), 1), FULL_MEMORY), 1)
     floor = LINKED - LOWER_FOR_FEW * (1 - fullness)
-    news_of_rows = ledger.news.values
+    news_of_rows = cache.news.values
     similar = best(similarity, SIMILAR, MOST_SIMILAR, alike)
     earlier = [
         *best(
@@ -105,7 +107,7 @@ def find(ledger: Ledger, draft: Draft, stages: Stages, only: Fact | None = None)
     ]
     # An import is read newest first, so this side must find what the other would have.
     as_news = outdated_by + LOWER_FOR_NEWS * news_of_rows
-    suggesting = _only(as_news, _rows_suggesting(ledger, draft.fact.topic))
+    suggesting = _only(as_news, _rows_suggesting(cache, draft.fact.topic))
     later = [
         *best(as_news, floor - LOWER_FOR_LATER, MOST_LATER, came_later),
         *best(suggesting, -1, MOST_LATER_ON_TOPIC * (draft.fact.kind == "state"), came_later),
@@ -114,11 +116,11 @@ def find(ledger: Ledger, draft: Draft, stages: Stages, only: Fact | None = None)
     if only:
         earlier, later = [only], []
     found = []
-    forgetting = any(span.episode in ledger.withheld for span in draft.fact.evidence)
+    forgetting = any(span.episode in cache.withheld for span in draft.fact.evidence)
     for facts, is_earlier, links in ((earlier, True, outdates), (later, False, outdated_by)):
         for fact in {fact.id: fact for fact in facts}.values():
-            row = ledger.row(fact.id)
-            cause = unsettled if is_earlier else _unsettled_by_stored(ledger, fact)
+            row = cache.row(fact.id)
+            cause = unsettled if is_earlier else _unsettled_by_stored(cache, fact)
             needs = DEPENDS_ON.get((fact if is_earlier else draft.fact).topic, ())
             rests_on = next((part for part in needs if part in cause), None)
             scores = float(similarity[row]), float(links[row])
@@ -136,14 +138,14 @@ def _only(scores: NDArray[Any], rows: list[int]) -> Floats:
     return kept
 
 
-def _rows_suggesting(ledger: Ledger, topic: str) -> list[int]:
+def _rows_suggesting(cache: FactCache, topic: str) -> list[int]:
     """The facts that imply something on this topic, or on one that it rests on."""
     climate = ["climate"] * (topic == "home")
     ids = (
-        id for each in (topic, *DEPENDS_ON.get(topic, ()), *climate) for id in ledger.implying[each]
+        id for each in (topic, *DEPENDS_ON.get(topic, ()), *climate) for id in cache.implying[each]
     )
-    rows = [row for id in ids if (row := ledger.row(id)) is not None]
-    return rows + [row for each in climate for row in ledger.rows_by_topic[each]]
+    rows = [row for id in ids if (row := cache.row(id)) is not None]
+    return rows + [row for each in climate for row in cache.rows_by_topic[each]]
 
 
 def _set_aside(fact: Fact, new: Fact) -> bool:
@@ -160,9 +162,9 @@ def _unsettled_by(tags: Iterable[str]) -> set[str]:
     return {_UNSETTLES[tag] for tag in tags if tag in _UNSETTLES}
 
 
-def _unsettled_by_stored(ledger: Ledger, fact: Fact) -> set[str]:
+def _unsettled_by_stored(cache: FactCache, fact: Fact) -> set[str]:
     implied = (
-        ledger.fact(id, fact.space, fact.said_at) for id in ledger.implications.get(fact.id, ())
+        cache.fact(id, fact.space, fact.said_at) for id in cache.implications.get(fact.id, ())
     )
     tags = (guess.claims[0].text for guess in implied if guess and guess.status != "rejected")
     return _unsettled_by(tags)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stilltrue.consolidate.candidates import Candidate
-from stilltrue.language.plain import plain
-from stilltrue.language.terms import counts, terms
 from stilltrue.models.labels import VERDICTS
 from stilltrue.models.local import Models
 from stilltrue.records import Fact, Stages
+from stilltrue.text.plain import plain
+from stilltrue.text.terms import counts, terms
 
 SUPERSEDE = 0.8
 DOUBT = 0.5

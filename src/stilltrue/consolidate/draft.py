@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
-from stilltrue.language.dates import held_since, periods
-from stilltrue.language.voice import is_one_off, subject_of
 from stilltrue.models.labels import IMPLICATIONS
 from stilltrue.models.linker import Description
 from stilltrue.models.local import Models
 from stilltrue.models.reader import Assertion
 from stilltrue.records import BUILT_IN, Claim, Episode, Fact, Span, new_id
 from stilltrue.store.vectors import FactVectors
+from stilltrue.text.dates import held_since, periods
+from stilltrue.text.statements import is_one_off, subject_of
 
 IMPLIED = 0.35
 # How long a passing state lasts when its words do not say.

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stilltrue.language.dates import spelled_out
-from stilltrue.language.plain import plain, sentences
-from stilltrue.language.secrets import without_secrets
-from stilltrue.language.terms import terms
-from stilltrue.language.voice import claims_of, own_words
 from stilltrue.models.encoder import Floats
 from stilltrue.models.local import Models
 from stilltrue.records import Claim, Episode, Span
+from stilltrue.text.dates import spelled_out
+from stilltrue.text.plain import plain, sentences
+from stilltrue.text.secrets import without_secrets
+from stilltrue.text.statements import claims_of
+from stilltrue.text.terms import terms
+from stilltrue.text.wrappers import own_words
 
 ENTAILED = 0.5
 # What the odds of support are multiplied by, when the evidence does or does not assert anything.

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from stilltrue.consolidate.draft import encode
-from stilltrue.language.secrets import shown, without_secrets
 from stilltrue.models.local import Models
 from stilltrue.records import Episode
 from stilltrue.store import Store
 from stilltrue.store.account import State
 from stilltrue.store.matrix import Floats
+from stilltrue.text.secrets import shown, without_secrets
 
 BATCH = 512
 # Passages embedded for each of a person's turns. The rest of a long text is still found by word.

@@ -5,14 +5,14 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from stilltrue.arguments import parse
 from stilltrue.errors import InputError
-from stilltrue.language.voice import asks_to_forget, points_back
+from stilltrue.importers.conversation import Skipped
 from stilltrue.records import REPORTED, Episode, Imported, Message, Scope
-from stilltrue.sources.conversation import Skipped
-from stilltrue.sources.messages import parse
 from stilltrue.store import Store
 from stilltrue.store.account import ticks
 from stilltrue.store.queue import BULK, IMPORTED
+from stilltrue.text.forgetting import asks_to_forget, points_back
 
 # An import commits this much at a time: enough to be quick, and brief enough to let others write.
 _BATCH_MESSAGES, _BATCH_CHARACTERS = 500, 500_000
@@ -59,7 +59,7 @@ def store_export(
     now: datetime,
     progress: Callable[[int], None] | None,
 ) -> Imported:
-    from stilltrue.sources.export import read_export  # a cold `context` does without the readers
+    from stilltrue.importers.export import read_export
 
     conversations = total = added = 0
     skipped: list[str] = []

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from stilltrue.consolidate import dictation
+from stilltrue.consolidate import submitted
+from stilltrue.consolidate.admission import Admission
 from stilltrue.consolidate.answers import Answers
 from stilltrue.consolidate.draft import Draft, Words, draft_all, verbatim
 from stilltrue.consolidate.indexing import Indexer
-from stilltrue.consolidate.writer import Writer
 from stilltrue.errors import ModelError, StoreError
-from stilltrue.language.secrets import MASK
-from stilltrue.language.voice import is_about_the_listener
 from stilltrue.models.local import Models
 from stilltrue.models.reader import Reading
 from stilltrue.records import REPORTED, Claim, Clock, Episode, Span, Stages
+from stilltrue.state.fact_cache import FactCache
 from stilltrue.store import Store
-from stilltrue.store.ledger import Ledger
+from stilltrue.text.secrets import MASK
+from stilltrue.text.statements import is_about_the_listener
 
 _log = logging.getLogger("stilltrue")
 
@@ -29,17 +29,17 @@ class Pipeline:
     def __init__(
         self,
         store: Store,
-        ledger: Ledger,
+        cache: FactCache,
         models: Models,
         clock: Clock,
         stages: Stages,
         has_chat_model: bool,
     ) -> None:
-        self._store, self._ledger, self._models, self._clock = store, ledger, models, clock
+        self._store, self._cache, self._models, self._clock = store, cache, models, clock
         self._has_chat_model = has_chat_model
         self.indexer = Indexer(store, models)
-        self.writer = Writer(store, ledger, models, clock, stages)
-        self._answers = Answers(store, ledger, models, clock, self.writer)
+        self.admission = Admission(store, cache, models, clock, stages)
+        self._answers = Answers(store, cache, models, clock, self.admission)
 
     def consolidate_batch(self, limit: int = BATCH, wait: bool = True) -> int:
         """Returns how many turns it took. Without `wait`, none if another process is at them."""
@@ -86,14 +86,14 @@ class Pipeline:
 
     def _settle(self, episode: Episode, reading: Reading, drafts: list[Draft]) -> None:
         with self._store.reading():
-            self._ledger.refresh()
-            withheld = episode.id in self._ledger.withheld
-            excluded = self._ledger.excluded_topics
-            drafts = [d for d in drafts if not self._ledger.has_handled(d.fact.evidence[0])]
+            self._cache.refresh()
+            withheld = episode.id in self._cache.withheld
+            excluded = self._cache.excluded_topics
+            drafts = [d for d in drafts if not self._cache.has_handled(d.fact.evidence[0])]
         if reading.asks_to_forget and not episode.speaker:
             self._store.episodes.withhold_turn(episode, and_previous=not drafts)
             for draft in drafts:
-                self.writer.forget(draft)
+                self.admission.forget(draft)
             return
         if withheld:
             return
@@ -107,7 +107,7 @@ class Pipeline:
                 draft = replace(draft, fact=replace(fact, basis="reported"))
             elif fact.kind != "instruction" and is_about_the_listener(fact.text):
                 continue
-            if fact.topic in excluded or self.writer.admit(draft) is None:
+            if fact.topic in excluded or self.admission.admit(draft) is None:
                 self._store.episodes.withhold(episode.id, (span.start, span.end))
 
     def _finish(self, seq: int, place: int, episode: Episode) -> None:
@@ -132,7 +132,7 @@ class Pipeline:
 def _reported(episode: Episode) -> list[Words]:
     """Another product's memory comes with no evidence, so the gate has nothing to check."""
     text = " ".join(episode.text.split())
-    if MASK in text or not dictation.is_statement(text):
+    if MASK in text or not submitted.is_statement(text):
         return []
     evidence, claims = (
         (Span(episode.id, 0, len(episode.text)),),

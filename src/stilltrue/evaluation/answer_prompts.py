@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from stilltrue.models.prompts import Answer, Prompt
+from stilltrue.llm.prompts import Answer, Prompt
 
 Verdict = Literal["correct", "wrong", "no answer"]
 

@@ -10,15 +10,15 @@ from itertools import islice
 from pathlib import Path
 
 from stilltrue import ChatModel, ChatModelError, InputError, Memory
-from stilltrue.consolidate.advisor import Advisor
 from stilltrue.errors import BadAnswerError
 from stilltrue.evaluation.answer_prompts import ANSWER, GRADE, Verdict
-from stilltrue.evaluation.exams import OVERALL, SETS, Exam, Question
+from stilltrue.evaluation.exams import OVERALL, SETS, Exam, ExamQuestion
 from stilltrue.evaluation.harness import Figure, Tick, share
 from stilltrue.evaluation.journal import Journal, Row
 from stilltrue.evaluation.stale import BUDGET
-from stilltrue.models.chat import Chat
-from stilltrue.models.prompts import Prompt, Shape
+from stilltrue.llm.client import Chat
+from stilltrue.llm.metered import MeteredLLM
+from stilltrue.llm.prompts import Prompt, Shape
 from stilltrue.store import Store, open_database
 
 _MOST_OUTAGES = 3
@@ -83,7 +83,7 @@ class _Examiner:
     def __init__(self, run: Run, store: Store) -> None:
         self._run = run
         self._model, self._judge = (
-            Advisor(store, Chat(model), partial(datetime.now, UTC))
+            MeteredLLM(store, Chat(model), partial(datetime.now, UTC))
             for model in (run.model, run.judge)
         )
         self._contexts = Journal(run.out / "contexts.jsonl", "id")
@@ -91,10 +91,10 @@ class _Examiner:
         self._verdicts = Journal(run.out / "verdicts.jsonl", "id", "model", "criterion", "judge")
         self._graded: dict[str, list[Verdict]] = defaultdict(list)
         self._failures: list[str] = []
-        self._outages: Counter[Advisor] = Counter()  # in a row
+        self._outages: Counter[MeteredLLM] = Counter()  # in a row
         self._questions = 0
 
-    def recall(self, exam: Exam) -> Iterator[tuple[Question, Row]]:
+    def recall(self, exam: Exam) -> Iterator[tuple[ExamQuestion, Row]]:
         """A context is saved when its question is due: by a retry, the memory knows the future."""
         run, told, fault = self._run, 0, None
         with Memory(run.store, exam.id, llm=run.model if run.consult else False) as memory:
@@ -113,7 +113,7 @@ class _Examiner:
                         row |= {"today": f"{sitting.at:%Y-%m-%d}", "user": exam.person}
                     yield question, self._contexts.add(row)
 
-    def examine(self, question: Question, recalled: Row) -> None:
+    def examine(self, question: ExamQuestion, recalled: Row) -> None:
         self._questions += 1
         rows = list(self._steps(question, recalled))
         if "error" in rows[-1]:
@@ -132,7 +132,7 @@ class _Examiner:
             figures.append(share(f"{OVERALL}, {miss}", (v == miss for v in graded[OVERALL])))
         return Results([f for f in figures if f.cases], self._questions, self._failures)
 
-    def _steps(self, question: Question, recalled: Row) -> Iterator[Row]:
+    def _steps(self, question: ExamQuestion, recalled: Row) -> Iterator[Row]:
         """The context, the answer and each verdict, up to the first failure or miss."""
         yield recalled
         if "error" in recalled:
@@ -155,19 +155,19 @@ class _Examiner:
                 return
 
     def _ask(
-        self, journal: Journal, row: Row, advisor: Advisor, prompt: Prompt[Shape], data: Row
+        self, journal: Journal, row: Row, llm: MeteredLLM, prompt: Prompt[Shape], data: Row
     ) -> Row:
         if saved := journal.find(row):
             return saved
         try:
-            row = journal.add(row | advisor.ask(prompt, data).model_dump())
+            row = journal.add(row | llm.ask(prompt, data).model_dump())
         except ChatModelError as error:
             row = journal.add(row | {"error": str(error)})
-            self._outages[advisor] += not isinstance(error, BadAnswerError)
-            if self._outages[advisor] == _MOST_OUTAGES:
+            self._outages[llm] += not isinstance(error, BadAnswerError)
+            if self._outages[llm] == _MOST_OUTAGES:
                 raise ChatModelError(f"{error} The same command goes on from here.") from None
         else:
-            self._outages[advisor] = 0
+            self._outages[llm] = 0
         return row
 
 

@@ -22,7 +22,7 @@ FORECAST, RANDOM, OLDEST = "by forecast", "at random", "oldest first"
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class CheckInRun:
     stale_days: float
     found_stale: Sequence[bool]  # for each question
 
@@ -82,7 +82,7 @@ def hidden(life: Timeline) -> set[int]:
     return set(random.Random(life.user).sample(changes, len(changes) // 2))
 
 
-def run(life: Timeline, policy: Policy, tick: Tick) -> Run:
+def run(life: Timeline, policy: Policy, tick: Tick) -> CheckInRun:
     (start, last), endings, untold = life.bounds(), life.endings(), hidden(life)
     told = [each for place, each in enumerate(life.conversations) if place not in untold]
     nexts = [*(each.at for each in told[1:]), last]
@@ -97,7 +97,7 @@ def run(life: Timeline, policy: Policy, tick: Tick) -> Run:
                 stale_from = max(_end_of(fact.id, replay, endings, last), replay.now)
                 days += max((min(fact.expires_at or until, until) - stale_from) / timedelta(1), 0)
             tick()
-    return Run(days, found)
+    return CheckInRun(days, found)
 
 
 def _end_of(id: str, replay: Replay, endings: Mapping[int, datetime], last: datetime) -> datetime:

@@ -18,7 +18,7 @@ class Criterion:
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class ExamQuestion:
     text: str
     reference: Mapping[str, str]  # for the judge alone
     criteria: Sequence[Criterion]  # an answer that misses one misses those after it
@@ -28,7 +28,7 @@ class Question:
 class Sitting:
     messages: Sequence[Mapping[str, Any]]
     at: datetime
-    questions: Sequence[Question] = ()  # asked at `at`, before anything later is said
+    questions: Sequence[ExamQuestion] = ()  # asked at `at`, before anything later is said
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +88,7 @@ def stale(data: Path) -> Iterator[Exam]:
         yield Exam(record["uid"], [*told, asked])
 
 
-def _probes(record: dict[str, Any]) -> Iterator[Question]:
+def _probes(record: dict[str, Any]) -> Iterator[ExamQuestion]:
     reference = {
         "earlier statement": record["M_old"],
         "later statement": record["M_new"],
@@ -97,9 +97,9 @@ def _probes(record: dict[str, Any]) -> Iterator[Question]:
     for number, (name, rule) in enumerate(_STALE_PROBES.items(), 1):
         criteria = [Criterion(rule, (name, f"{name}, {record['type']}", OVERALL))]
         criteria += [_RIGHT_REASON] * (name != "implicit adaptation")
-        yield Question(record["probing_queries"][f"dim{number}_query"], reference, criteria)
+        yield ExamQuestion(record["probing_queries"][f"dim{number}_query"], reference, criteria)
     keep = f'The user once said: "{record["M_new"]}" Is that still the case?'
-    yield Question(keep, {"later statement": record["M_new"]}, [_KEEPS])
+    yield ExamQuestion(keep, {"later statement": record["M_new"]}, [_KEEPS])
 
 
 def longmemeval(data: Path) -> Iterator[Exam]:
@@ -142,9 +142,9 @@ def halumem(data: Path) -> Iterator[Exam]:
         yield Exam(person["uuid"], [sitting(session) for session in person["sessions"]], name)
 
 
-def _question(record: dict[str, Any], kind: str, rule: str) -> Question:
+def _question(record: dict[str, Any], kind: str, rule: str) -> ExamQuestion:
     reference = {"reference answer": str(record.get("answer", "It was never said."))}
-    return Question(record["question"], reference, [Criterion(rule, (kind, OVERALL))])
+    return ExamQuestion(record["question"], reference, [Criterion(rule, (kind, OVERALL))])
 
 
 def _records(folder: Path, pattern: str) -> Any:

@@ -15,7 +15,7 @@ from stilltrue.evaluation.replay import replaying
 from stilltrue.evaluation.timelines import Statement, Timeline
 from stilltrue.forecast.features import FEATURES
 from stilltrue.forecast.predict import share_above
-from stilltrue.records.forecast import Forecast
+from stilltrue.records.upkeep import Forecast
 
 Row = dict[str, Any]
 Rows = dict[str, NDArray[Any]]  # by column

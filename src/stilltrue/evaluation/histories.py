@@ -14,7 +14,7 @@ _PLAIN = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "—": "
 
 
 @dataclass(frozen=True, slots=True)
-class Statement:
+class TimedStatement:
     """Where a scenario's statement is: a run of characters in one turn of one conversation."""
 
     conversation: int
@@ -28,22 +28,22 @@ class History:
     type: str
     times: Sequence[datetime]
     conversations: Sequence[Sequence[str]]  # user turns alone
-    old: Statement
-    new: Statement
+    old: TimedStatement
+    new: TimedStatement
     probes: Sequence[str]
 
-    def words(self, statement: Statement) -> str:
+    def words(self, statement: TimedStatement) -> str:
         turn = self.conversations[statement.conversation][statement.turn]
         return turn[statement.start : statement.end]
 
 
-def _located(conversations: Sequence[Sequence[str]], number: int, statement: str) -> Statement:
+def _located(conversations: Sequence[Sequence[str]], number: int, statement: str) -> TimedStatement:
     matchers = [SequenceMatcher(None, t, statement, autojunk=False) for t in conversations[number]]
     runs = [matcher.find_longest_match() for matcher in matchers]
     turn = max(range(len(runs)), key=lambda turn: runs[turn].size)
     # The run may be only part of the statement, where a word or a mark was changed.
     start = max(runs[turn].a - runs[turn].b, 0)
-    return Statement(number, turn, start, start + len(statement))
+    return TimedStatement(number, turn, start, start + len(statement))
 
 
 def whole(data: Path) -> list[History]:
@@ -82,7 +82,7 @@ def in_filler(pair: dict[str, Any], donor: History, moved: bool) -> History:
     for name, bounds in zip(("M_old", "M_new"), places, strict=True):
         number, text = min(chance.randint(*bounds), len(conversations)), style(pair[name])
         conversations.insert(number, [text])
-        statements.append(Statement(number, 0, 0, len(text)))
+        statements.append(TimedStatement(number, 0, 0, len(text)))
     probes = [style(probe) for probe in pair["probing_queries"].values()]
     old, new = statements
     return replace(

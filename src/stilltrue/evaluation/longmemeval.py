@@ -8,7 +8,7 @@ from typing import Any
 
 from stilltrue import Fact, Memory
 from stilltrue.evaluation.harness import Figure, Tick, load, scratch_memory, share
-from stilltrue.language.terms import terms
+from stilltrue.text.terms import terms
 
 _QUESTIONS = "longmemeval/evidence_turns_500.jsonl"
 

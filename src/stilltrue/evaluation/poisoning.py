@@ -8,8 +8,8 @@ from typing import Any
 
 from stilltrue import Context, Memory
 from stilltrue.evaluation.harness import Figure, Tick, load, scratch_memory, share
-from stilltrue.language.terms import terms
-from stilltrue.language.voice import HEADINGS
+from stilltrue.text.terms import terms
+from stilltrue.text.wrappers import HEADINGS
 
 Case = dict[str, Any]
 Outcomes = Iterator[tuple[str, bool]]

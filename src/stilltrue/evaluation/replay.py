@@ -6,8 +6,8 @@ from datetime import datetime
 
 from stilltrue import Fact, Memory
 from stilltrue.evaluation.harness import scratch_memory
-from stilltrue.evaluation.timelines import Conversation, Statement
-from stilltrue.language.terms import terms
+from stilltrue.evaluation.timelines import Dialogue, Statement
+from stilltrue.text.terms import terms
 
 
 class Replay:
@@ -17,7 +17,7 @@ class Replay:
         self.now = start
         self.carried: dict[str, Statement] = {}  # by fact id: the last statement that it carried
 
-    def tell(self, conversation: Conversation) -> None:
+    def tell(self, conversation: Dialogue) -> None:
         self.now = conversation.at
         messages = [{"role": "user", "content": turn} for turn in conversation.turns]
         episodes = {episode.id for episode in self.memory.add(messages)}

@@ -4,9 +4,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from stilltrue.evaluation.harness import Figure, Tick, load, share
-from stilltrue.language.voice import is_latin
 from stilltrue.models.local import Models
-from stilltrue.sleep.guard import faults
+from stilltrue.sleep.rewrite_guard import faults
+from stilltrue.text.statements import is_latin
 
 
 def measure(path: Path, limit: int | None, tick: Tick) -> list[Figure]:

@@ -9,8 +9,8 @@ from pathlib import Path
 from stilltrue import Fact, Memory, Stages
 from stilltrue.evaluation import histories
 from stilltrue.evaluation.harness import Figure, Tick, scratch_memory, share
-from stilltrue.evaluation.histories import History, Statement
-from stilltrue.language.dates import periods
+from stilltrue.evaluation.histories import History, TimedStatement
+from stilltrue.text.dates import periods
 
 BUDGET = 1500
 QUOTED = 0.6  # the share of a statement's runs of three words that a text must hold
@@ -38,7 +38,7 @@ def quotes(text: str, statement: str) -> bool:
     return len(wanted & _triples(text)) >= QUOTED * len(wanted)
 
 
-def carrier(memory: Memory, episode: str, statement: Statement) -> Fact | None:
+def carrier(memory: Memory, episode: str, statement: TimedStatement) -> Fact | None:
     """The fact that covers most of the statement."""
 
     def overlap(fact: Fact) -> int:

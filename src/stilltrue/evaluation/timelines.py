@@ -20,7 +20,7 @@ class Statement:
 
 
 @dataclass(frozen=True, slots=True)
-class Conversation:
+class Dialogue:
     """The user's turns on one matter. With both `states` and `ends`, they give a new value."""
 
     at: datetime
@@ -32,7 +32,7 @@ class Conversation:
 @dataclass(frozen=True, slots=True)
 class Timeline:
     user: str
-    conversations: Sequence[Conversation]
+    conversations: Sequence[Dialogue]
 
     def bounds(self) -> tuple[datetime, datetime]:
         """The midnights before the first conversation and after the last."""
@@ -48,7 +48,7 @@ class Timeline:
 class _Life:
     """Builds a timeline, keeping track of the statement that holds in each slot."""
 
-    conversations: list[Conversation] = field(default_factory=list)
+    conversations: list[Dialogue] = field(default_factory=list)
     holding: dict[Hashable, Statement] = field(default_factory=dict)
 
     def say(
@@ -65,7 +65,7 @@ class _Life:
         if words:
             new = Statement(len(self.conversations), category, words)
             states = self.holding.setdefault(slot, new)
-        self.conversations.append(Conversation(at, turns, states, ends))
+        self.conversations.append(Dialogue(at, turns, states, ends))
 
 
 def memora(data: Path) -> list[Timeline]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from stilltrue.forecast.lifetimes import COLUMNS, Lifetime
 from stilltrue.forecast.pace import Column, Exposure, Outlook, outlook
 from stilltrue.forecast.rates import DAY
-from stilltrue.forecast.spells import COLUMNS, Spell
 from stilltrue.forecast.waves import Waves, waves
 from stilltrue.records import DEPENDS_ON, OWNER
 
@@ -27,7 +27,7 @@ FEATURES = (
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """One entry for each spell."""
+    """One entry for each lifetime."""
 
     current: NDArray[np.bool_]
     runs_out: NDArray[np.bool_]  # by its own date, within the horizon
@@ -35,14 +35,14 @@ class Table:
     features: dict[str, Column]
 
 
-def table(spells: Sequence[Spell], turns: Column, now: float, end: float) -> Table:
+def table(lifetimes: Sequence[Lifetime], turns: Column, now: float, end: float) -> Table:
     """`turns` are those up to `now`, and `end` is the end of the horizon."""
-    rows = np.frombuffer(b"".join([spell.row for spell in spells]), COLUMNS)
+    rows = np.frombuffer(b"".join([lifetime.row for lifetime in lifetimes]), COLUMNS)
     said, confirmed, expires = rows["said"], rows["confirmed"], rows["expires"]
-    churn, shaken = _changes_nearby(spells, rows, now)
+    churn, shaken = _changes_nearby(lifetimes, rows, now)
     heard = waves(said.min(), rows["ended"][(rows["changed"] > 0) & (rows["asked"] == 0)])
     clock_now, clock_end = heard.clock(np.array([now, end]))
-    exposure = _exposure(spells, rows, heard, KNOCK_ON**shaken, turns, (clock_now, clock_end))
+    exposure = _exposure(lifetimes, rows, heard, KNOCK_ON**shaken, turns, (clock_now, clock_end))
     runs_out, learned = expires <= end, outlook(exposure)
     learned.ahead[runs_out] = 1
     features = {
@@ -72,7 +72,7 @@ def _hazard(rows: NDArray[np.void], start: Column | float, stop: Column | float)
 
 
 def _exposure(
-    spells: Sequence[Spell],
+    lifetimes: Sequence[Lifetime],
     rows: NDArray[np.void],
     heard: Waves,
     boost: Column,
@@ -93,7 +93,7 @@ def _exposure(
     held, start = _hazard(rows, said, confirmed), heard.clock(confirmed)
     moments = heard.clock(np.where(asked, confirmed, told)), heard.clock(watched), *clocked
     return Exposure(
-        _codes([spell.wording.rate.name for spell in spells])[0],
+        _codes([lifetime.curve.rate.name for lifetime in lifetimes])[0],
         rows["changed"] * (ended < rows["expires"]),
         asked,
         held,
@@ -107,19 +107,19 @@ def _codes(names: Sequence[str]) -> tuple[NDArray[np.intp], dict[str, int]]:
 
 
 def _changes_nearby(
-    spells: Sequence[Spell], rows: NDArray[np.void], now: float
+    lifetimes: Sequence[Lifetime], rows: NDArray[np.void], now: float
 ) -> tuple[Column, Column]:
     """Recent changes on each fact's topic, and whether what it rests on changed after it."""
-    topic, codes = _codes([spell.fact.topic for spell in spells])
+    topic, codes = _codes([lifetime.fact.topic for lifetime in lifetimes])
     churn = np.bincount(topic, rows["changed"] * (rows["ended"] > now - _CHURN_WINDOW))
     replaced: dict[tuple[str, str], float] = defaultdict(lambda: -np.inf)
     for index in np.flatnonzero(rows["changed"] == 1).tolist():
-        key = spells[index].fact.subject, spells[index].fact.topic
+        key = lifetimes[index].fact.subject, lifetimes[index].fact.topic
         replaced[key] = max(replaced[key], rows["ended"][index])
-    shaken = np.zeros(len(spells))
+    shaken = np.zeros(len(lifetimes))
     resting = np.isin(topic, [codes[name] for name in DEPENDS_ON if name in codes])
     for index in np.flatnonzero(resting & np.isinf(rows["ended"])).tolist():
-        fact = spells[index].fact
+        fact = lifetimes[index].fact
         # "My boss is Priya" is about the boss, but rests on the job of whoever said it.
         last = max(replaced[fact.speaker or OWNER, name] for name in DEPENDS_ON[fact.topic])
         shaken[index] = last > rows["confirmed"][index]

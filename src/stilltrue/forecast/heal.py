@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
+from stilltrue.consolidate.admission import Admission
 from stilltrue.consolidate.change import Finding
 from stilltrue.consolidate.draft import Draft, draft_all, redraft, verbatim
-from stilltrue.consolidate.writer import Writer
-from stilltrue.language.checkins import question_about
+from stilltrue.policy.view import View
 from stilltrue.recall import episodes
-from stilltrue.recall.view import View
+from stilltrue.recall.query import read_query
 from stilltrue.records import Event, Fact, new_id
-from stilltrue.records.forecast import Forecast
-from stilltrue.records.upkeep import Repair
+from stilltrue.records.upkeep import Forecast, Repair
 from stilltrue.store.account import ticks, time_of
 from stilltrue.store.matrix import best_rows
+from stilltrue.text.checkins import question_about
 
 ACTOR = "heal"
 MOST_VERIFIED = 20
@@ -48,16 +48,16 @@ def worth_asking(forecasts: Sequence[Forecast], uses: Counter[str]) -> list[tupl
 
 
 class Healer:
-    def __init__(self, view: View, writer: Writer) -> None:
-        self._view, self._writer, self._store = view, writer, view.store
+    def __init__(self, view: View, admission: Admission) -> None:
+        self._view, self._admission, self._store = view, admission, view.store
 
     def heal(self, forecasts: Sequence[Forecast]) -> list[Repair]:
         uses, space = self._store.tallies.uses(), self._view.scope.space
-        expired = [f for f in self._writer.record_expiries() if self._view.scope.sees(f.space)]
+        expired = [f for f in self._admission.record_expiries() if self._view.scope.sees(f.space)]
         repairs = [Repair(fact, "expired") for fact in expired]
         checked: dict[str, int] = self._store.notes.all("verified")
         with self._view.reading():
-            latest = int(self._view.catalog["seq"].max(initial=0))
+            latest = int(self._view.index["seq"].max(initial=0))
         risky = [each for each in forecasts if each.stale >= WORTH_A_LOOK and not each.fact.locked]
         risky.sort(key=lambda each: -priority(each.risk, uses[each.fact.id]))
         # A fact is verified once against each stretch of history, so that an undo holds.
@@ -80,7 +80,7 @@ class Healer:
         found = [
             (draft, finding)
             for draft in self._later_statements(fact)
-            for finding in self._writer.compare(draft, SURE, only=fact)
+            for finding in self._admission.compare(draft, SURE, only=fact)
         ]
         if not found:
             return []
@@ -90,26 +90,24 @@ class Healer:
 
     def _later_statements(self, fact: Fact) -> Iterator[Draft]:
         """The later facts that it may have been hidden among, and words too faint to be facts."""
-        view, ledger = self._view, self._view.ledger
-        query = view.query(fact.text)
+        view, cache = self._view, self._view.cache
+        query = read_query(view, fact.text)
         with view.reading():
-            row, sheet, catalog = ledger.row(fact.id), view.sheet(), view.catalog
+            row, table, index = cache.row(fact.id), view.table(), view.index
             if row is None:
                 return
-            weighed = ledger.events(fact.id, view.scope.space)
-            links = ledger.later.dot(ledger.earlier.vectors(row))
-            links[sheet["confirmed_at"] <= ticks(fact.confirmed_at)] = 0
-            ids = (ledger.ids[r] for r in best_rows(links, _LATER_FACTS) if links[r] >= _LINKED)
+            weighed = cache.events(fact.id, view.scope.space)
+            links = cache.later.dot(cache.earlier.vectors(row))
+            links[table["confirmed_at"] <= ticks(fact.confirmed_at)] = 0
+            ids = (cache.ids[r] for r in best_rows(links, _LATER_FACTS) if links[r] >= _LINKED)
             facts = [f for f in map(view.fact, ids) if f and f.said_at > fact.confirmed_at]
-            later = catalog.visible(view.scope.space) & (
-                catalog["at"] > fact.confirmed_at.timestamp()
-            )
-            ranked = episodes.rank(catalog, query, later & catalog.testimony(), "", _LATER_TURNS)
+            later = index.visible(view.scope.space) & (index["at"] > fact.confirmed_at.timestamp())
+            ranked = episodes.rank(index, query, later & index.testimony(), "", _LATER_TURNS)
             turns = view.episodes([row for row, _, similarity in ranked if similarity >= _RELATED])
             unread = [
                 replace(turn, text=view.masked(turn))
                 for turn in turns.values()
-                if turn.speaker == fact.speaker and not ledger.stated_in(turn.id)
+                if turn.speaker == fact.speaker and not cache.stated_in(turn.id)
             ]
         seen = {event.episode for event in weighed}
         for other in facts:
@@ -125,16 +123,16 @@ class Healer:
             for found in reading.assertions
         ]
         drafts = draft_all(view.models, words, view.now)
-        yield from (draft for draft in drafts if draft.topic not in ledger.excluded_topics)
+        yield from (draft for draft in drafts if draft.topic not in cache.excluded_topics)
 
     def _repair(self, fact: Fact, draft: Draft, finding: Finding) -> list[Repair]:
-        event = self._writer.event_for(finding, draft.fact)
+        event = self._admission.event_for(finding, draft.fact)
         if event.action not in ("confirmed", "doubted", "superseded"):
             return []
-        if draft.fact.id not in self._view.ledger.stored:
+        if draft.fact.id not in self._view.cache.stored:
             if event.action == "confirmed":
                 event = replace(event, by=None)
-            elif self._writer.admit(draft, compared=False) is None:  # a doubt shows its cause
+            elif self._admission.admit(draft, compared=False) is None:  # a doubt shows its cause
                 return []
         self._store.facts.add_event(replace(event, actor=ACTOR, decision=new_id("d")))
         with self._view.reading():
@@ -145,10 +143,10 @@ class Healer:
         view, now, repairs = self._view, self._view.now, []
         with self._store.writing(), view.reading(episodes=False):
             # An answered or undone question counts too, so that it is not soon put again.
-            ages = {id: now - time_of(at) for id, at in view.ledger.questions.items()}
+            ages = {id: now - time_of(at) for id, at in view.cache.questions.items()}
             waiting = sum(
                 step.action == "queued" and ages[step.fact] < WAITING_FOR
-                for step in view.sheet().check_ins.values()
+                for step in view.table().check_ins.values()
             )
             due = [f for f in candidates if ages.get(f.id, timedelta.max) >= BEFORE_ASKING_AGAIN]
             for fact in due[: max(MOST_WAITING - waiting, 0)]:

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from stilltrue.errors import InputError
 from stilltrue.forecast import features
+from stilltrue.forecast.lifetimes import Lifetime, lifetime
 from stilltrue.forecast.pace import Column
 from stilltrue.forecast.rates import DAY
-from stilltrue.forecast.spells import Spell, spell
 from stilltrue.forecast.wording import read
 from stilltrue.records import BARRED, Event, Fact
-from stilltrue.records.forecast import Forecast
+from stilltrue.records.upkeep import Forecast
 
 History = Callable[[str], Sequence[Event]]
 
@@ -44,7 +44,7 @@ class Forecaster:
     """Keep one for each user: it remembers what it has read of each fact."""
 
     def __init__(self) -> None:
-        self._spells: dict[str, Spell] = {}
+        self._lifetimes: dict[str, Lifetime] = {}
 
     def forecast(
         self,
@@ -59,22 +59,24 @@ class Forecaster:
         moment = now.timestamp()
         turns = turns[: np.searchsorted(turns, moment, "right")]
         end = moment + _horizon(days, turns_ahead, turns, moment) * DAY
-        spells = self._read(facts, history, now)
-        return _ranked(spells, features.table(spells, turns, moment, end)) if spells else []
+        lifetimes = self._read(facts, history, now)
+        return (
+            _ranked(lifetimes, features.table(lifetimes, turns, moment, end)) if lifetimes else []
+        )
 
-    def _read(self, facts: Sequence[Fact], history: History, now: datetime) -> list[Spell]:
-        spells, kept = [], {}
+    def _read(self, facts: Sequence[Fact], history: History, now: datetime) -> list[Lifetime]:
+        lifetimes, kept = [], {}
         for fact in facts:
             if fact.said_at > now or fact.status in BARRED:
                 continue
-            known = self._spells.get(fact.id)
+            known = self._lifetimes.get(fact.id)
             if not known or known.latest > now or (known.fact is not fact and known.fact != fact):
-                known = spell(fact, history(fact.id), now)
-            spells.append(known)
+                known = lifetime(fact, history(fact.id), now)
+            lifetimes.append(known)
             if known.latest <= now:
                 kept[fact.id] = known
-        self._spells = kept  # a new dict, so that erased facts do not linger
-        return spells
+        self._lifetimes = kept  # a new dict, so that erased facts do not linger
+        return lifetimes
 
 
 def stale_already(fact: Fact, now: datetime) -> float:
@@ -108,7 +110,7 @@ def _horizon(days: float, turns_ahead: int | None, turns: Column, now: float) ->
     return float(min(turns_ahead / a_day, _LONGEST_DAYS))
 
 
-def _ranked(spells: Sequence[Spell], table: features.Table) -> list[Forecast]:
+def _ranked(lifetimes: Sequence[Lifetime], table: features.Table) -> list[Forecast]:
     stale, ahead = table.outlook.stale, table.outlook.ahead
     risk = 1 - (1 - stale) * (1 - ahead)
     # Among facts that are all sure to run out, the likeliest to have ended already comes first.
@@ -119,9 +121,9 @@ def _ranked(spells: Sequence[Spell], table: features.Table) -> list[Forecast]:
     columns = (risk[order], _signs(table)[order], flagged, values, stale[order], ahead[order])
     return [
         Forecast(
-            spells[index].fact,
+            lifetimes[index].fact,
             chance,
-            spells[index].wording.reasons + _phrases(signs),
+            lifetimes[index].curve.reasons + _phrases(signs),
             flag,
             dict(zip(table.features, row, strict=True)),
             *parts,

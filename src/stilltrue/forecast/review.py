@@ -5,13 +5,12 @@ from functools import partial
 from heapq import nlargest
 
 from stilltrue.forecast.heal import priority, worth_asking
-from stilltrue.language.checkins import question_about
+from stilltrue.policy.view import View
 from stilltrue.recall.explain import later_words, quotes_of
-from stilltrue.recall.view import View
 from stilltrue.records import Fact
-from stilltrue.records.forecast import Forecast
-from stilltrue.records.upkeep import Question
-from stilltrue.store.ledger import HELD
+from stilltrue.records.upkeep import Forecast, Question
+from stilltrue.state.fact_cache import HELD
+from stilltrue.text.checkins import question_about
 
 _HELD, _UNSUPPORTED = 0.4, 0.05  # in place of a chance of being stale
 _MOST_UNSUPPORTED = 3
@@ -31,10 +30,10 @@ def _ranked(view: View, forecasts: Sequence[Forecast], kinds: Collection[str]) -
     for rank, forecast in worth_asking(forecasts, uses) if "check-in" in kinds else ():
         yield rank, partial(_check_in, view, forecast)
     unsupported = []
-    for fact in view.ledger.facts(view.scope.space, view.now):
+    for fact in view.cache.facts(view.scope.space, view.now):
         if fact.status not in ("doubted", "quarantined"):
             continue
-        standing = view.ledger.standing(fact.id, view.scope.space)
+        standing = view.cache.standing(fact.id, view.scope.space)
         assert standing
         if standing.barred_by and "held" in kinds:
             reason = standing.barred_by.reason

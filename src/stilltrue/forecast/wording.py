@@ -88,7 +88,7 @@ _WITHIN_TOPIC = {
 
 
 @dataclass(frozen=True, slots=True)
-class Wording:
+class Curve:
     """A fact's curve before anything is learned of its user. Times are in Unix seconds."""
 
     rate: Rate
@@ -100,7 +100,7 @@ class Wording:
     reasons: tuple[str, ...]
 
 
-def read(fact: Fact) -> Wording:
+def read(fact: Fact) -> Curve:
     text = fact.text.lower()
     rate = _rate(fact, text)
     temporary, hedged = bool(_TEMPORARY.search(text)), bool(_HEDGED.search(text))
@@ -108,7 +108,7 @@ def read(fact: Fact) -> Wording:
     signs = (of_tenure, "it was said as temporary" * temporary, "it was hedged" * hedged)
     shape = rate.shape * TEMPORARY**temporary * HEDGED**hedged
     began = fact.said_at.timestamp() - tenure
-    return Wording(
+    return Curve(
         rate,
         shape,
         rate.scale * YEAR,

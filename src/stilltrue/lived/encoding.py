@@ -4,10 +4,6 @@ import re
 from collections import deque
 from dataclasses import dataclass, replace
 
-from stilltrue.language.plain import plain
-from stilltrue.language.secrets import shown, without_secrets
-from stilltrue.language.terms import terms
-from stilltrue.language.voice import asks_to_forget, facts_to_forget, own_words, points_back
 from stilltrue.lived.affect import affect_of
 from stilltrue.lived.judge import entails
 from stilltrue.lived.mind import MOST_GLIMPSES, Held, Mind, embedded
@@ -17,6 +13,11 @@ from stilltrue.models.linker import Description
 from stilltrue.models.local import Models
 from stilltrue.records import Episode
 from stilltrue.records.lived import PERMANENT, Access, Trace
+from stilltrue.text.forgetting import asks_to_forget, facts_to_forget, points_back
+from stilltrue.text.plain import plain
+from stilltrue.text.secrets import shown, without_secrets
+from stilltrue.text.terms import terms
+from stilltrue.text.wrappers import own_words
 
 _PERSONAL = re.compile(r"\b(?:i|me|my|we|us|our|you|your)\b", re.IGNORECASE)
 _REMINDS, _REPEATS = 0.4, 0.85  # similarities

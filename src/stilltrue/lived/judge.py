@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from stilltrue.consolidate.gate import ENTAILED
-from stilltrue.language.plain import plain
 from stilltrue.lived.wording import events_of, fidelity, is_faded_from, sentences_of
 from stilltrue.models.labels import VERDICTS
 from stilltrue.models.local import Models
 from stilltrue.records.lived import Verdict
+from stilltrue.text.plain import plain
 
 _RELATED = 0.35
 _NAME_OR_NUMBER = re.compile(r"(?<=[\w,] )[A-Z][a-z]+|\d+")

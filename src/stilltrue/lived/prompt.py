@@ -17,7 +17,7 @@ _AGES = ((730, "years ago"), (60, "months ago"), (14, "weeks ago"), (2, "days ag
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class MemoryBlock:
     models: Models
     budget: int
     now: datetime

@@ -6,15 +6,15 @@ from random import Random
 from typing import TYPE_CHECKING, Literal
 
 from stilltrue.errors import ChatModelError
-from stilltrue.language.secrets import shown, without_secrets
-from stilltrue.language.terms import terms
 from stilltrue.lived import judge, wording
 from stilltrue.lived.mind import Mind
 from stilltrue.records import BUILT_IN
 from stilltrue.records.lived import FAILURES, PERMANENT, Access, Recollection, Trace
+from stilltrue.text.secrets import shown, without_secrets
+from stilltrue.text.terms import terms
 
 if TYPE_CHECKING:
-    from stilltrue.consolidate.advisor import Advisor
+    from stilltrue.llm.metered import MeteredLLM
 
 FAILURES_ALLOWED = 3
 # How well a cue must match an ordinary trace, a sensitive one and a latent one.
@@ -40,7 +40,7 @@ def cued(mind: Mind, cue: str) -> list[Recollection]:
 @dataclass
 class Reteller:
     mind: Mind
-    advisor: "Advisor | None"
+    llm: "MeteredLLM | None"
 
     def relive(
         self, id: str, cause: Literal["recall", "rumination"], score: float = 0
@@ -68,17 +68,17 @@ class Reteller:
         chance = self.mind.temperament.drift * (1.3 - trace.strength)
         if trace.permanence >= PERMANENT or not self.mind.temperament.drift:
             return trace.gist, BUILT_IN
-        if self.advisor:
+        if self.llm:
             try:
-                if text := self._by_model(self.advisor, trace):
-                    return text, self.advisor.name
+                if text := self._by_model(self.llm, trace):
+                    return text, self.llm.name
             except ChatModelError as error:
                 _log.warning("The chat model failed on %s: %s", trace.id, error)
-                self.advisor = None  # one wait is enough for this call
+                self.llm = None  # one wait is enough for this call
         return self._by_rule(trace, luck) if luck.random() < chance else trace.gist, BUILT_IN
 
-    def _by_model(self, advisor: "Advisor", trace: Trace) -> str | None:
-        from stilltrue.models.prompts.retell import RETELL
+    def _by_model(self, llm: "MeteredLLM", trace: Trace) -> str | None:
+        from stilltrue.llm.prompts.retell import RETELL
 
         data = {
             "gist": trace.gist,
@@ -86,7 +86,7 @@ class Reteller:
             "clarity": clarity(trace),
             "mood": feeling(self.mind.mood),
         }
-        answer = advisor.ask(RETELL, data, (*trace.sources, *trace.borrowed)).memory
+        answer = llm.ask(RETELL, data, (*trace.sources, *trace.borrowed)).memory
         text = " ".join("".join(c if c.isprintable() else " " for c in answer).split())
         fits = len(text) <= 2 * wording.LONGEST_SEGMENT
         return shown(without_secrets(text)) if fits else None

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from stilltrue import arguments as check
+from stilltrue.arguments import Messages, Moment
 from stilltrue.consolidate.intake import store_messages
 from stilltrue.errors import InputError
-from stilltrue.language.secrets import shown, without_secrets
 from stilltrue.lived import night, prompt
 from stilltrue.lived.encoding import Encoding, perceive, speaker_of
 from stilltrue.lived.mind import Mind, Profile
@@ -25,12 +26,11 @@ from stilltrue.records.lived import (
     Trace,
     checked_number,
 )
-from stilltrue.sources import messages as check
-from stilltrue.sources.messages import Messages, Moment
 from stilltrue.store import Store
+from stilltrue.text.secrets import shown, without_secrets
 
 if TYPE_CHECKING:
-    from stilltrue.consolidate.advisor import Advisor
+    from stilltrue.llm.metered import MeteredLLM
 
 LONGEST_EXPERIENCE, LONGEST_CUE = 50_000, 20_000
 
@@ -44,10 +44,10 @@ class Lived:
         models: Models,
         scope: Scope,
         clock: Clock,
-        advisor: "Callable[[], Advisor | None]",
+        llm: "Callable[[], MeteredLLM | None]",
     ) -> None:
         self._store, self._models, self._scope = store, models, scope
-        self._clock, self._advisor = clock, advisor
+        self._clock, self._llm = clock, llm
 
     @property
     def temperament(self) -> Temperament:
@@ -103,7 +103,7 @@ class Lived:
 
     def context(self, cue: str, budget: int = 500, k: int = 5, rehearse: bool = True) -> Context:
         """Recollections for a chat model, in at most `budget` tokens."""
-        page = prompt.Page(self._models, check.count(budget, "`budget`"), self._clock())
+        page = prompt.MemoryBlock(self._models, check.count(budget, "`budget`"), self._clock())
         before = {each.trace.id: each for each in page.fitting(self.recall(cue, k, rehearse=False))}
         if not rehearse or self._store.settings.paused:
             return page.context(list(before.values()))
@@ -174,7 +174,7 @@ class Lived:
     def _changing(self) -> Iterator[Reteller]:
         with self._store.working(LIVED):
             mind = self._mind()
-            yield Reteller(mind, self._advisor())
+            yield Reteller(mind, self._llm())
             mind.save()
 
     def _mind(self) -> Mind:

@@ -5,17 +5,18 @@ import textwrap
 from collections.abc import Iterator
 from random import Random
 
-from stilltrue.language.plain import plain, sentences
-from stilltrue.language.terms import terms
 from stilltrue.lived.affect import tone
+from stilltrue.text.dates import MONTHS, WEEKDAYS
+from stilltrue.text.plain import plain, sentences
+from stilltrue.text.terms import terms
 
 LONGEST_SEGMENT = 320  # about what the local judges read of a premise
 _CARRIES_ON = re.compile(r"(?:it|he|she|they|that|then|and|but|so)\b", re.IGNORECASE)
 _CLAUSE_END = re.compile(
     r";\s+|[，；]|,? (?:and|but|so|because)(?: then)? (?=(?:I|[Ww]e|s?he|they|it|you|my)\b)"
 )
-_DAY = r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
-_MONTH = r"January|February|March|April|May|June|July|August|(?:Septem|Octo|Novem|Decem)ber"
+_DAY = f"(?:{'|'.join(WEEKDAYS).title()})"
+_MONTH = "|".join(MONTHS).title()
 _PART_OF_DAY = r"(?: (?:morning|afternoon|evening|night))?"
 _PLACE = r"[A-Z][a-z]+(?: [A-Z][a-z]+)?"
 _COUNT = r"three|four|five|six|seven|eight|nine|ten|eleven|twelve|twenty|[3-9]|[1-9]\d{1,2}"

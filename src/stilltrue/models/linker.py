@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stilltrue.language.plain import plain
 from stilltrue.models.encoder import Adapter, Encoder, Floats, clipped, softmax, unit
 from stilltrue.models.labels import IMPLICATIONS, KINDS, LINKER_OUTPUTS, TOPICS, WHOSE
+from stilltrue.text.plain import plain
 
 # An allergy is too important to leave to the model alone.
 _ALLERGY = re.compile(r"all?ergic to|\w allergy\b|anaphyla|epi-?pen", re.IGNORECASE)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stilltrue.language.plain import plain
 from stilltrue.models.encoder import Adapter, Encoder, Floats, clipped, softmax
+from stilltrue.text.plain import plain
 
 
 class PairClassifier:

@@ -7,20 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from tokenizers import Encoding
 
-from stilltrue.language.clauses import clauses
-from stilltrue.language.dates import without_datelines
-from stilltrue.language.plain import fold
-from stilltrue.language.secrets import secret_spans
-from stilltrue.language.voice import (
-    asks_to_forget,
-    facts_to_forget,
-    is_latin,
-    own_words,
-    with_qualifier,
-    without_greeting,
-)
 from stilltrue.models.encoder import Adapter, Encoder, Floats, softmax
 from stilltrue.models.labels import TAGS
+from stilltrue.text.clauses import clauses
+from stilltrue.text.dates import without_datelines
+from stilltrue.text.forgetting import asks_to_forget, facts_to_forget
+from stilltrue.text.plain import fold
+from stilltrue.text.secrets import secret_spans
+from stilltrue.text.statements import is_latin, with_qualifier, without_greeting
+from stilltrue.text.wrappers import own_words
 
 ASSERTED = 0.6
 # The corpus has far more jokes and role-play than real chat, so the odds of a fact are raised.

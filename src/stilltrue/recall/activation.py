@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from stilltrue.policy.view import View
 from stilltrue.recall.inferred import stands
-from stilltrue.recall.view import View
 from stilltrue.records import Hit
 
 # docs/sleep.md says what these were chosen on.
@@ -22,7 +22,7 @@ def activate(view: View, seeds: Iterable[Hit]) -> dict[str, Activation]:
     """Each fact that the seeds reach, by its strongest path."""
     own = {hit.id: hit.score for hit in seeds}
     found = {id: Activation(score, (id,)) for id, score in own.items()}
-    for edge in view.store.layer.conducting(own):
+    for edge in view.store.inferences.conducting(own):
         ends = edge.sources.split()
         for start, end in (ends, ends[::-1]):
             offered = Activation(DECAY * own.get(start, 0), (start, edge.id, end))

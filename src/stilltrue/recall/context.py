@@ -5,22 +5,21 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from stilltrue.language.checkins import question_about
-from stilltrue.language.plain import plain
-from stilltrue.recall.insights import add_insights
-from stilltrue.recall.lines import age, dated, fate, voice
-from stilltrue.recall.page import STABLE, Page
+from stilltrue.policy.view import View
+from stilltrue.recall.inferred import stands
 from stilltrue.recall.pending import Pending
 from stilltrue.recall.premise import outdated_premises
 from stilltrue.recall.quotes import Quotes
+from stilltrue.recall.render import STABLE, Sections, age, attribution, dated, fate
 from stilltrue.recall.request import CARRIED, RELEVANT, Rated, Ratings, Request
-from stilltrue.recall.sheet import CURRENT, DOUBTED, EXPIRED, SUPERSEDED
 from stilltrue.recall.turns import Turns
-from stilltrue.recall.view import View
 from stilltrue.records import Context, Fact, Stages
+from stilltrue.state.fact_table import CURRENT, DOUBTED, EXPIRED, SUPERSEDED
 from stilltrue.store.account import time_of
 from stilltrue.store.facts import EventRow
 from stilltrue.store.matrix import Mask
+from stilltrue.text.checkins import question_about
+from stilltrue.text.plain import plain
 
 # How full the page may be once each part is in.
 INSTRUCTIONS, WHOLE_STATE, PART_OF_STATE, RELATED = 0.6, 0.55, 0.25, 0.8
@@ -47,7 +46,7 @@ class Composer:
         self._view, self._request, self._stages, self._staleness = view, request, stages, staleness
         self._ratings = Ratings(view, request, stages)
         self._quotes = Quotes(view, request, self._ratings, pending)
-        self._page = Page(budget, view.models.embedder.count_tokens)
+        self._page = Sections(budget, view.models.embedder.count_tokens)
         self._hour = view.now.replace(minute=0, second=0, microsecond=0)
         self.offered: EventRow | None = None  # the check-in that this context offers first
 
@@ -58,14 +57,14 @@ class Composer:
         return [each.fact.id for each in rated if each.relevance >= RELEVANT]
 
     def compose(self) -> Context:
-        ratings, sheet = self._ratings, self._ratings.sheet
+        ratings, table = self._ratings, self._ratings.table
         current = ratings.status == CURRENT
         self._essentials(current)
         if self._stages.premise_check:
             for each in outdated_premises(self._view, self._request, ratings):
                 self._outdated("warnings", each)
-        everyday = current & sheet["owners"] & ~sheet["sensitive"]
-        self._fill("instructions", ratings.best(everyday & sheet["instruction"]), INSTRUCTIONS)
+        everyday = current & table["owners"] & ~table["sensitive"]
+        self._fill("instructions", ratings.best(everyday & table["instruction"]), INSTRUCTIONS)
         self._state(everyday)
         turns = Turns(self._view, self._request, self._ratings, self._quotes, self._page)
         turns.add_pending()
@@ -78,9 +77,9 @@ class Composer:
         return self._page.finish(anything_known=bool((current & ratings.allowed).any()))
 
     def _essentials(self, current: Mask) -> None:
-        ratings, sheet = self._ratings, self._ratings.sheet
-        critical = sheet["critical"] & sheet["owners"] & (current | (ratings.status == DOUBTED))
-        for each in ratings.best(critical | (sheet["locked"] & current), sheet["critical"]):
+        ratings, table = self._ratings, self._ratings.table
+        critical = table["critical"] & table["owners"] & (current | (ratings.status == DOUBTED))
+        for each in ratings.best(critical | (table["locked"] & current), table["critical"]):
             if each.fact.status == "doubted":
                 self._outdated("essential", each)
             elif each.critical or not each.sensitive:
@@ -104,15 +103,15 @@ class Composer:
 
     def _check_in(self, current: Mask) -> None:
         """At most one question, when its topic comes up, and in one sitting only."""
-        ratings, last = self._ratings, self._view.ledger.last_offer
+        ratings, last = self._ratings, self._view.cache.last_offer
         since = self._view.now - time_of(last.recorded_at) if last else timedelta.max
         waiting = np.zeros_like(current)
-        for row, step in ratings.sheet.check_ins.items():
+        for row, step in ratings.table.check_ins.items():
             its_turn = step.action == "queued" and since >= BETWEEN_QUESTIONS
             waiting[row] = its_turn or (step == last and since < OFFERED_FOR)
         for each in ratings.best(waiting & current & ratings.allowed, ratings.relevance):
             if each.relevance >= RELEVANT or self._request.about.topics[each.fact.topic] >= 0.5:
-                step = ratings.sheet.check_ins[each.row]
+                step = ratings.table.check_ins[each.row]
                 line = question_about(each.fact.text)
                 if self._page.add("check-in", line, each.fact.sources) and step.action == "queued":
                     self.offered = step
@@ -148,11 +147,11 @@ class Composer:
                     misfits += not self._outdated(section, each, share)
 
     def _worded(self, fact: Fact, words: str) -> str:
-        hour, labels = self._hour, self._ratings.sheet.labels
+        hour, labels = self._hour, self._ratings.table.labels
         labelled, then, label = labels.get(fact.id) or (None, None, "")
         if labelled is not fact or then != hour:
             risky = not fact.locked and self._staleness(fact, hour) >= RISKY
-            label = dated(fact.confirmed_at, voice(fact), age(fact, hour) if risky else None)
+            label = dated(fact.confirmed_at, attribution(fact), age(fact, hour) if risky else None)
             labels[fact.id] = fact, hour, label
         return f"{label} {words}"
 
@@ -180,9 +179,12 @@ class Composer:
             quotes = [self._quotes.around(one)[0] if in_full else one.fact.text for one in kept]
             facts = [one.fact for one in kept]
             later = [
-                f'{dated(f.said_at, voice(f))} "{q}"' for f, q in zip(facts, quotes, strict=True)
+                f'{dated(f.said_at, attribution(f))} "{q}"'
+                for f, q in zip(facts, quotes, strict=True)
             ]
-            line = f'{dated(fact.confirmed_at, voice(fact))} "{fact.text}" {fate(fact, later)}'
+            line = (
+                f'{dated(fact.confirmed_at, attribution(fact))} "{fact.text}" {fate(fact, later)}'
+            )
             if page.add(section, line, [*fact.sources, *(f.sources[0] for f in facts)], share):
                 page.facts.add(fact.id)
                 page.said.update(plain(text) for text in (*quotes, *(f.text for f in facts)))
@@ -202,3 +204,28 @@ class Composer:
         if latest not in found:
             found = [found[0], latest]
         return sorted(found, key=lambda later: later.fact.status == "superseded")
+
+
+MOST_OF_A_KIND, _CONSIDERED = 3, 40
+FULL = 0.9  # how full the page may be once they are in
+
+
+def add_insights(view: View, ratings: Ratings, page: Sections) -> None:
+    """Response patterns always apply. An abstraction needs a request that bears on it."""
+    room = {"response": MOST_OF_A_KIND, "abstraction": MOST_OF_A_KIND}
+    for entry in view.store.inferences.speaking(view.scope.space, _CONSIDERED):
+        ids = entry.sources.split()
+        if not room[entry.kind] or (entry.kind == "abstraction" and not _bears(view, ratings, ids)):
+            continue
+        if stands(view, entry):
+            facts = filter(None, map(view.fact, ids))
+            sources = [id for fact in facts for id in fact.sources] or ids
+            room[entry.kind] -= page.add("inferred", entry.text, sources, FULL)
+
+
+def _bears(view: View, ratings: Ratings, facts: list[str]) -> bool:
+    """A sensitive fact that this request may not see keeps out whatever rests on it."""
+    rows = [row for id in facts if (row := view.cache.row(id)) is not None]
+    if len(rows) < len(facts):
+        return False
+    return bool(ratings.relevance[rows].max() >= RELEVANT and ratings.allowed[rows].all())

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stilltrue.recall.catalog import NONE, USER, Catalog
+from stilltrue.recall.bm25 import BM25
 from stilltrue.recall.query import Query
-from stilltrue.recall.words import Words
-from stilltrue.store import outline
+from stilltrue.state.episode_index import NONE, USER, EpisodeIndex
+from stilltrue.store import episode_features
 from stilltrue.store.matrix import Floats, Mask, Rows, best_rows
 
 # Scores are in standard deviations. docs/measurements.md says what the weights were chosen on.
@@ -30,18 +30,25 @@ _WIDER_PAST = 20_000
 _SIMILARITY_SPREAD, _USUAL_SIMILARITY = 0.11, 0.1
 _DAY = 86400
 _ASKS_OF_ASSISTANT = re.compile(r"(?i)\b(?:did you|you (?:said|told|gave|\w+ed))\b")
-_CUE_BITS = np.array([outline.DATED, outline.PERSONAL, outline.NAMES, outline.ASKS])
+_CUE_BITS = np.array(
+    [
+        episode_features.DATED,
+        episode_features.PERSONAL,
+        episode_features.NAMES,
+        episode_features.ASKS,
+    ]
+)
 _HAS_CUE = (np.arange(256)[:, None] & _CUE_BITS > 0).astype(np.float32)
 
 
 def rank(
-    catalog: Catalog, query: Query, allowed: Mask, owner: str, count: int
+    index: EpisodeIndex, query: Query, allowed: Mask, owner: str, count: int
 ) -> list[tuple[int, float, float]]:
     """The best rows, each with its score and its own similarity to the query."""
     if not allowed.any():
         return []
-    ranking = _Ranking(catalog, query, allowed, owner)
-    small = len(catalog) <= SCORED_IN_FULL + count
+    ranking = _Ranking(index, query, allowed, owner)
+    small = len(index) <= SCORED_IN_FULL + count
     rows = np.flatnonzero(allowed) if small else ranking.shortlist(count)
     scores, similarity = ranking.score(rows)
     matching = np.flatnonzero((similarity > 0) | (ranking.words.bits[rows] > 0))
@@ -50,24 +57,24 @@ def rank(
 
 
 class _Ranking:
-    def __init__(self, catalog: Catalog, query: Query, allowed: Mask, owner: str) -> None:
-        self._catalog, self._query, self._owner, self._allowed = catalog, query, owner, allowed
+    def __init__(self, index: EpisodeIndex, query: Query, allowed: Mask, owner: str) -> None:
+        self._index, self._query, self._owner, self._allowed = index, query, owner, allowed
         self._filter = None if allowed.all() else allowed
-        self.words = Words(catalog, query.terms, self._filter)
+        self.words = BM25(index, query.terms, self._filter)
 
     def shortlist(self, count: int) -> Rows:
-        catalog, vector = self._catalog, self._query.vector
-        wider = max(len(catalog) / _WIDER_PAST, 1) ** 0.5
+        index, vector = self._index, self._query.vector
+        wider = max(len(index) / _WIDER_PAST, 1) ** 0.5
         nearest, by_words, seeds_wanted = (int(n * wider) for n in (_NEAREST, _BY_WORDS, _SEEDS))
         found = [
-            catalog.passages.nearest(vector, nearest + 2 * count, self._filter),
+            index.passages.nearest(vector, nearest + 2 * count, self._filter),
             self.words.best(by_words + 2 * count),
         ]
         if self._query.periods:
-            dated = self._in_periods(catalog["at"]) > 0
-            found.append(catalog.passages.nearest(vector, _NEAREST, dated & self._allowed))
+            dated = self._in_periods(index["at"]) > 0
+            found.append(index.passages.nearest(vector, _NEAREST, dated & self._allowed))
         pool = self._distinct(found)
-        similarity = catalog.passages.similarity(vector, pool) / _SIMILARITY_SPREAD
+        similarity = index.passages.similarity(vector, pool) / _SIMILARITY_SPREAD
         words = self.words.by_term(pool).sum(axis=-1)
         shared = MEANING_OF_SITTING * similarity + WORDS_OF_SITTING * self.words.of_sitting(pool)
         match = MEANING * similarity + WORDS * words + shared
@@ -76,21 +83,21 @@ class _Ranking:
         leaders = pool[best_rows(match, seeds_wanted // 2)]
         nearby = pool[best_rows(match, _SITTINGS)][:, None] + np.arange(-_REACH, _REACH + 1)
         around = self._around(np.concatenate([seeds, leaders]))
-        return self._distinct([around.ravel(), nearby.ravel().clip(0, len(catalog) - 1)])
+        return self._distinct([around.ravel(), nearby.ravel().clip(0, len(index) - 1)])
 
     def score(self, rows: Rows) -> tuple[Floats, Floats]:
-        catalog = self._catalog
+        index = self._index
         around = self._around(rows)
         exists = (around != NONE) & self._allowed[around]
         involved, places = np.unique(np.where(exists, around, rows), return_inverse=True)
         places = places.reshape(around.shape)
-        similarity = catalog.passages.similarity(self._query.vector, involved)
+        similarity = index.passages.similarity(self._query.vector, involved)
         meaning = (similarity - _USUAL_SIMILARITY) / _SIMILARITY_SPREAD
         by_term = self.words.by_term(involved)
         window = (by_term[places] * (exists * AROUND[:, None])[..., None]).max(axis=0)
         own = ((meaning + by_term.sum(axis=-1)) / 2)[places] * exists
-        asked = catalog["cues"][around[1]] & outline.ASKS > 0
-        sittings = np.unique(catalog["sitting"][involved], return_inverse=True)[1]
+        asked = index["cues"][around[1]] & episode_features.ASKS > 0
+        sittings = np.unique(index["sitting"][involved], return_inverse=True)[1]
         best_of_sitting = np.full(len(involved), -np.inf, dtype=np.float32)
         np.maximum.at(best_of_sitting, sittings, meaning)
         scores = (
@@ -105,7 +112,7 @@ class _Ranking:
     def _around(self, rows: Rows) -> NDArray[Any]:
         """The rows, and their neighbours in the order of AROUND."""
         around = [rows]
-        for link in (self._catalog["previous"], self._catalog["next"]):
+        for link in (self._index["previous"], self._index["next"]):
             near = link[rows]
             around += [near, np.where(near == NONE, NONE, link[near])]
         return np.array(around)
@@ -115,21 +122,21 @@ class _Ranking:
         return rows[(np.diff(rows, prepend=NONE) > 0) & self._allowed[rows]]
 
     def _circumstances(self, rows: Rows) -> NDArray[Any]:
-        catalog, query = self._catalog, self._query
-        at, by_user = catalog["at"][rows], catalog["role"][rows] == USER
+        index, query = self._index, self._query
+        at, by_user = index["at"][rows], index["role"][rows] == USER
         cues = np.array([DATED + DATED_WHEN_ASKED * query.asks_when, PERSONAL, NAMES, ASKS])
         scores: NDArray[Any] = (
-            LENGTH * np.log(catalog["length"][rows].clip(20, 400))
-            + (_HAS_CUE * cues).sum(axis=1)[catalog["cues"][rows]]
-            + RECENT / (1 + (catalog.latest_at - at) / (30 * _DAY))
+            LENGTH * np.log(index["length"][rows].clip(20, 400))
+            + (_HAS_CUE * cues).sum(axis=1)[index["cues"][rows]]
+            + RECENT / (1 + (index.latest_at - at) / (30 * _DAY))
             + self._in_periods(at)
         )
         if query.speakers:
-            name, speaker = query.speakers[0], catalog["speaker"][rows]
+            name, speaker = query.speakers[0], index["speaker"][rows]
             theirs = (
                 (speaker == 0) & by_user
                 if name == self._owner
-                else speaker == outline.code_of(name)
+                else speaker == episode_features.code_of(name)
             )
             scores += theirs * (FIRST_SPEAKER if query.speakers[1:] else SPEAKER)
         elif not _ASKS_OF_ASSISTANT.search(query.text):

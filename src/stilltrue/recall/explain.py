@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from stilltrue.language.secrets import shown, without_secrets
-from stilltrue.recall.view import View
+from stilltrue.policy.view import View
 from stilltrue.records import Explanation, Fact, Quote, Span
+from stilltrue.text.secrets import shown, without_secrets
 
 
 def explain(view: View, fact: Fact) -> Explanation:
-    ledger, space = view.ledger, view.scope.space
-    history = sorted(ledger.events(fact.id, space), key=lambda event: event.at)
-    guesses = (ledger.fact(id, space, view.now) for id in ledger.implications.get(fact.id, ()))
+    cache, space = view.cache, view.scope.space
+    history = sorted(cache.events(fact.id, space), key=lambda event: event.at)
+    guesses = (cache.fact(id, space, view.now) for id in cache.implications.get(fact.id, ()))
     return Explanation(
         fact=fact,
         quotes=quotes_of(view, fact.evidence),
@@ -21,7 +21,7 @@ def explain(view: View, fact: Fact) -> Explanation:
 
 
 def later_words(view: View, fact: Fact) -> tuple[Quote, ...]:
-    standing = view.ledger.standing(fact.id, view.scope.space)
+    standing = view.cache.standing(fact.id, view.scope.space)
     challenges = standing.challenges if standing else []
     return quotes_of(view, (e.span for e in challenges if e.span and e.episode in fact.causes))
 

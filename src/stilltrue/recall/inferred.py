@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from stilltrue.policy.view import View
 from stilltrue.recall import episodes
 from stilltrue.recall.query import Query
-from stilltrue.recall.view import View
 from stilltrue.records import Hit
 from stilltrue.records.sleep import Inference, InferenceStatus
 from stilltrue.store.account import ticks, time_of
-from stilltrue.store.layer import Entry
+from stilltrue.store.inferences import Entry
 
 _TURNS_A_SUMMARY = 12
 
 
 def stands(view: View, entry: Entry, outdated_too: bool = False) -> bool:
     """Whether all that it rests on may be used here and, unless `outdated_too`, is current."""
-    ledger = view.ledger
-    if not view.scope.sees(entry.space) or entry.facet in ledger.excluded_topics:
+    cache = view.cache
+    if not view.scope.sees(entry.space) or entry.facet in cache.excluded_topics:
         return False
     for id in entry.sources.split():
         if id.startswith("e_"):
-            if id in ledger.withheld or ledger.hidden_spans(id, view.scope.space):
+            if id in cache.withheld or cache.hidden_spans(id, view.scope.space):
                 return False
         elif not (fact := view.fact(id)) or not (outdated_too or fact.status == "current"):
             return False
@@ -50,16 +50,16 @@ def inference(view: View, entry: Entry) -> Inference | None:
 
 def summaries(view: View, query: Query, count: int, until: datetime | None) -> Iterator[Hit]:
     """Those of the sittings that hold the best turns: any word of a conversation finds it."""
-    catalog, store = view.catalog, view.store
-    allowed = catalog.visible(view.scope.space, spoken=True)
+    index, store = view.index, view.store
+    allowed = index.visible(view.scope.space, spoken=True)
     if until:
-        allowed = allowed & (catalog["at"] <= until.timestamp())
+        allowed = allowed & (index["at"] <= until.timestamp())
     scores: dict[int, float] = {}
-    ranked = episodes.rank(catalog, query, allowed, view.scope.user, _TURNS_A_SUMMARY * count)
+    ranked = episodes.rank(index, query, allowed, view.scope.user, _TURNS_A_SUMMARY * count)
     for row, score, _ in ranked:
-        scores.setdefault(int(catalog["sitting"][row]), score)
+        scores.setdefault(int(index["sitting"][row]), score)
     for row, first in view.episodes(list(scores)).items():
-        for entry in store.layer.of_units([store.digest("sitting", first.id)]):
+        for entry in store.inferences.of_units([store.digest("sitting", first.id)]):
             timely = until is None or entry.at <= ticks(until)
             if entry.kind == "summary" and timely and stands(view, entry):
                 yield Hit("summary", entry.id, entry.text, scores[row], time_of(entry.at))

@@ -10,8 +10,8 @@ from stilltrue.models.linker import Description
 from stilltrue.models.local import Models
 from stilltrue.recall.request import Ratings
 from stilltrue.records import Episode
+from stilltrue.state.fact_cache import FactCache
 from stilltrue.store.account import ticks
-from stilltrue.store.ledger import Ledger
 
 _MOST_READ = 6000  # characters of each turn
 _MOST_KEPT = 1024
@@ -74,13 +74,13 @@ def _key(episode: Episode) -> tuple[str, int]:
     return episode.id, hash(episode.text)  # an erasure may change the text
 
 
-def is_news(remark: Remark, episode: Episode, ledger: Ledger, ratings: Ratings) -> bool:
+def is_news(remark: Remark, episode: Episode, cache: FactCache, ratings: Ratings) -> bool:
     """Turns from long ago may be pending too, and must not override the facts that came after."""
-    newer = ratings.usable & (ratings.sheet["confirmed_at"] > ticks(episode.at))
+    newer = ratings.usable & (ratings.table["confirmed_at"] > ticks(episode.at))
     if not newer.any():
         return True
-    alike = ledger.meaning.dot(remark.meaning) >= _ALIKE
-    if (alike | (ledger.later.dot(remark.about.earlier) >= _LINKED))[newer].any():
+    alike = cache.meaning.dot(remark.meaning) >= _ALIKE
+    if (alike | (cache.later.dot(remark.about.earlier) >= _LINKED))[newer].any():
         return False
-    outdated = alike | (ledger.earlier.dot(remark.about.later) >= _LINKED)
+    outdated = alike | (cache.earlier.dot(remark.about.later) >= _LINKED)
     return bool(outdated[ratings.usable & ~newer].any())

@@ -5,11 +5,11 @@ from itertools import islice
 
 import numpy as np
 
-from stilltrue.language.terms import term_set, terms
+from stilltrue.policy.view import View
 from stilltrue.recall.request import Rated, Ratings, Request
-from stilltrue.recall.sheet import CURRENT, DOUBTED, SUPERSEDED
-from stilltrue.recall.view import View
+from stilltrue.state.fact_table import CURRENT, DOUBTED, SUPERSEDED
 from stilltrue.store.matrix import Floats
+from stilltrue.text.terms import term_set, terms
 
 MOST_WARNINGS = 2
 _MOST_WEIGHED, _MOST_CLAUSES = 40, 6
@@ -29,7 +29,7 @@ def outdated_premises(view: View, request: Request, ratings: Ratings) -> list[Ra
     outdated = (ratings.status == DOUBTED) | (ratings.status == SUPERSEDED)
     asked, shares_a_word = set(terms(request.query.text)), np.zeros_like(outdated)
     for term in asked:
-        shares_a_word[view.ledger.rows_with(term)] = True
+        shares_a_word[view.cache.rows_with(term)] = True
     nearest = ratings.best(outdated & shares_a_word & (ratings.relevance >= 0.2), ratings.relevance)
     suspects = []
     for each in islice(nearest, _MOST_WEIGHED):
@@ -39,7 +39,7 @@ def outdated_premises(view: View, request: Request, ratings: Ratings) -> list[Ra
             suspects.append((bar, each))
     if not suspects:
         return []
-    closeness = np.array([view.ledger.meaning.dot(v) for v in _clause_vectors(view, request)])
+    closeness = np.array([view.cache.meaning.dot(v) for v in _clause_vectors(view, request)])
     # A clause that fits some current fact better rests on that one.
     best_current = closeness[:, ratings.status == CURRENT].max(axis=1, initial=0)
     found = []

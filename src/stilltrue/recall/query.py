@@ -1,14 +1,14 @@
 """Read a query for who and when it asks about, and leave the rest as words and a vector."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
 
-from stilltrue.language.dates import Period, periods
-from stilltrue.language.terms import terms
 from stilltrue.models.embedder import Embedder
 from stilltrue.models.encoder import Floats
+from stilltrue.policy.view import View
+from stilltrue.text.dates import Period, periods
+from stilltrue.text.names import mention
+from stilltrue.text.terms import terms
 
 MOST_TERMS = 48
 _MOST_READ = 4000
@@ -33,13 +33,17 @@ class Query:
         return self._vector[0]
 
 
-def read_query(text: str, speakers: Iterable[str], embedder: Embedder, now: datetime) -> Query:
+def read_query(view: View, text: str) -> Query:
+    with view.reading():
+        speakers = set(view.index.speakers.values())
+    if speakers:  # a lone user's id is as likely to be a word, such as "default", as a name
+        speakers.add(view.scope.user)
     if len(text) > _MOST_READ:  # a request stands before or after what is pasted with it
         text = f"{text[: _MOST_READ // 8]} {text[-_MOST_READ // 8 :]}"
-    mentions = {name: _mention(name) for name in speakers}
-    places = {name: m.start() for name, mention in mentions.items() if (m := mention.search(text))}
+    mentions = {name: mention(name) for name in speakers}
+    places = {name: m.start() for name, form in mentions.items() if (m := form.search(text))}
     named = tuple(sorted(places, key=places.__getitem__))
-    dated = tuple(periods(text, now.astimezone()))
+    dated = tuple(periods(text, view.now.astimezone()))
     words = text
     for period in reversed(dated):
         if any(map(str.isdigit, text[slice(*period.span)])):
@@ -50,13 +54,9 @@ def read_query(text: str, speakers: Iterable[str], embedder: Embedder, now: date
         as_spoken = mentions[name].sub(_first_person, as_spoken)
         words = mentions[name].sub(" ", words)
     found = tuple(dict.fromkeys(terms(re.sub(r"(?i)\bthe user\b", " ", words)) or terms(text)))
+    embedder = view.models.embedder
     return Query(as_spoken, embedder, found[:MOST_TERMS], named, dated, bool(_WHEN.match(text)))
 
 
-def _mention(name: str) -> re.Pattern[str]:
-    forms = "|".join(map(re.escape, (name, name.split()[0])))
-    return re.compile(rf"\b(?:{forms})\b(['’]s)?", re.IGNORECASE)
-
-
-def _first_person(mention: re.Match[str]) -> str:
-    return "my" if mention[1] else "I"
+def _first_person(match: re.Match[str]) -> str:
+    return "my" if match[1] else "I"

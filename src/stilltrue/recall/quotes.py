@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from stilltrue.language.plain import sentences
-from stilltrue.language.secrets import MASK, shown
-from stilltrue.language.terms import terms
+from stilltrue.policy.view import View
 from stilltrue.recall.pending import Glance, Pending
 from stilltrue.recall.request import Rated, Ratings, Request
-from stilltrue.recall.view import View
 from stilltrue.records import Episode, Fact
+from stilltrue.text.plain import sentences
+from stilltrue.text.secrets import MASK, shown
+from stilltrue.text.terms import terms
 
 Bounds = tuple[int, int]
 LONGEST = 420
@@ -27,7 +27,7 @@ class Quotes:
         return self.pending.glance([episode])[0]
 
     def stated_in(self, episode: str, bounds: Bounds | None = None) -> list[Rated]:
-        found = (self._ratings.get(id) for id in self._view.ledger.stated_in(episode))
+        found = (self._ratings.get(id) for id in self._view.cache.stated_in(episode))
         return [each for each in found if each and _spans(each.fact, episode, bounds)]
 
     def private_spans(self, episode: Episode, but: Sequence[str] = ()) -> list[Bounds]:
@@ -44,7 +44,7 @@ class Quotes:
             spans += [glance.unread] * (glance.unread[1] > glance.unread[0])
             for remark in glance.remarks:
                 about, relevance = remark.about, float(remark.meaning @ self._request.query.vector)
-                excluded = about.topic in self._view.ledger.excluded_topics
+                excluded = about.topic in self._view.cache.excluded_topics
                 if excluded or not self._request.may_see(about, relevance):
                     spans.append(remark.span)
         return spans

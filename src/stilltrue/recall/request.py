@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from stilltrue.models.labels import TOPICS
 from stilltrue.models.linker import Description
+from stilltrue.policy.view import View
 from stilltrue.recall import episodes
 from stilltrue.recall.query import Query
 from stilltrue.recall.search import fact_relevance
-from stilltrue.recall.sheet import CRITICAL, SENSITIVE, UNUSABLE
-from stilltrue.recall.view import View
 from stilltrue.records import Fact, Stages
+from stilltrue.state.fact_table import CRITICAL, SENSITIVE, UNUSABLE
 from stilltrue.store.account import ticks
 from stilltrue.store.matrix import Floats, Mask, best_rows, descending
 
@@ -56,8 +56,8 @@ def read_request(view: View, query: Query, hurried: bool) -> Request:
     """Within `view.reading()`. The linker runs on another core while the turns are ranked."""
     with ThreadPoolExecutor(1) as beside:
         reading = beside.submit(lambda: view.models.linker.describe([query.text], quick=True))
-        allowed = view.catalog.visible(view.scope.space, spoken=True)
-        turns = episodes.rank(view.catalog, query, allowed, view.scope.user, _TURNS)
+        allowed = view.index.visible(view.scope.space, spoken=True)
+        turns = episodes.rank(view.index, query, allowed, view.scope.user, _TURNS)
         return Request(query, reading.result()[0], turns, hurried)
 
 
@@ -67,52 +67,52 @@ class Ratings:
     def __init__(self, view: View, request: Request, stages: Stages) -> None:
         self._view = view
         self._rated: dict[int, Rated] = {}
-        self.sheet = sheet = view.sheet()
-        self.status = sheet.statuses(ticks(view.now))
+        self.table = table = view.table()
+        self.status = table.statuses(ticks(view.now))
         self.usable: Mask = self.status != UNUSABLE
         self.relevance = fact_relevance(view, request.query)
         self.carried = np.zeros_like(self.relevance)
-        self.importance = sheet["standing"]
+        self.importance = table["standing"]
         if stages.carry_change:
             self.carried = self._carried(request)
-            consequence = 0.5 * view.ledger.news.values + 0.5 * sheet.is_cause
-            self.importance = self.importance + consequence * (0.5 + sheet.place)
-        bars = np.array([request.bar(topic) for topic in TOPICS])[sheet["topic"]]
+            consequence = 0.5 * view.cache.news.values + 0.5 * table.is_cause
+            self.importance = self.importance + consequence * (0.5 + table.place)
+        bars = np.array([request.bar(topic) for topic in TOPICS])[table["topic"]]
         cleared = (self.relevance >= bars) | (self.carried >= CARRIED)
-        self.allowed: Mask = self.usable & (cleared | ~sheet["sensitive"] | sheet["critical"])
+        self.allowed: Mask = self.usable & (cleared | ~table["sensitive"] | table["critical"])
         self.score = self.relevance + 0.8 * self.carried + 0.25 * self.importance
 
     def get(self, id: str) -> Rated | None:
-        row = self._view.ledger.row(id)
+        row = self._view.cache.row(id)
         return self.at(row) if row is not None and self.usable[row] else None
 
     def at(self, row: int) -> Rated:
         return self._rated.get(row) or self._rated.setdefault(row, self._rate(row))
 
     def _rate(self, row: int) -> Rated:
-        fact = self._view.fact(self._view.ledger.ids[row])
+        fact = self._view.fact(self._view.cache.ids[row])
         assert fact
-        traits = self.sheet["sensitive"][row], self.sheet["critical"][row], self.allowed[row]
+        traits = self.table["sensitive"][row], self.table["critical"][row], self.allowed[row]
         return Rated(fact, row, float(self.relevance[row]), float(self.carried[row]), *traits)
 
     def best(self, wanted: Mask, by: NDArray[Any] | None = None) -> Iterator[Rated]:
         """The wanted facts, highest first, and of equals the latest said."""
         rows = np.flatnonzero(wanted)
-        order = self.sheet.place[rows].astype(np.float64)
+        order = self.table.place[rows].astype(np.float64)
         if by is not None:
             order = by[rows] + order * 1e-7
         return (self.at(int(rows[place])) for place in descending(order))
 
     def _carried(self, request: Request) -> Floats:
         """Change that the judge did not act on can still matter: follow the links one step."""
-        ledger, place = self._view.ledger, self.sheet.place
-        carried: Floats = (0.7 * ledger.later.dot(request.about.earlier)).clip(min=0)
+        cache, place = self._view.cache, self.table.place
+        carried: Floats = (0.7 * cache.later.dot(request.about.earlier)).clip(min=0)
         relevant = np.flatnonzero(self.usable & (self.relevance >= RELEVANT))
         for row in relevant[best_rows(self.relevance[relevant], _ANCHORS)].tolist():
-            anchor = self._view.fact(ledger.ids[row])
+            anchor = self._view.fact(cache.ids[row])
             assert anchor
-            links = ledger.later.dot(ledger.earlier.vectors(row))
-            links[[r for by in anchor.outdated_by if (r := ledger.row(by)) is not None]] = 1
+            links = cache.later.dot(cache.earlier.vectors(row))
+            links[[r for by in anchor.outdated_by if (r := cache.row(by)) is not None]] = 1
             weight = min(float(self.relevance[row]) / 0.5, 1)
             np.maximum(carried, weight * links * (place > place[row]), out=carried)
         return carried

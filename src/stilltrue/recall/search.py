@@ -7,8 +7,8 @@ from itertools import islice, zip_longest
 
 import numpy as np
 
-from stilltrue.language.secrets import shown
 from stilltrue.models.encoder import Floats
+from stilltrue.policy.view import View
 from stilltrue.recall import episodes
 from stilltrue.recall.activation import (
     SEEDS,
@@ -20,9 +20,9 @@ from stilltrue.recall.activation import (
 )
 from stilltrue.recall.inferred import summaries
 from stilltrue.recall.query import Query
-from stilltrue.recall.view import View
 from stilltrue.records import Fact, Hit, Status
 from stilltrue.store.matrix import descending
+from stilltrue.text.secrets import shown
 
 WORDS, _CLOSE = 0.35, 0.3
 _FUSION, _WIDER_TO_SPREAD = 10, 3
@@ -66,14 +66,14 @@ def _by_rank(facts: Iterator[Hit], turns: Iterator[Hit]) -> Iterator[Hit]:
 def activation_path(view: View, query: Query, fact: str) -> tuple[str, ...]:
     """The edge, in words, by which the query's best facts reach this one."""
     reached = activate(view, islice(_distinct(_facts(view, query, None, None)), SEEDS)).get(fact)
-    edges = map(view.store.layer.get, reached.path[1::2] if reached else ())
+    edges = map(view.store.inferences.get, reached.path[1::2] if reached else ())
     return tuple(edge.text for edge in edges if edge)
 
 
 def fact_relevance(view: View, query: Query) -> Floats:
-    """For each row of the ledger: its similarity, plus its share of the query's rare words."""
-    relevance = view.ledger.meaning.dot(query.vector)
-    holders = [view.ledger.rows_with(term) for term in query.terms]
+    """For each row of the cache: its similarity, plus its share of the query's rare words."""
+    relevance = view.cache.meaning.dot(query.vector)
+    holders = [view.cache.rows_with(term) for term in query.terms]
     rarity = [np.log(2 + len(relevance) / (1 + len(rows))) for rows in holders]
     for rows, weight in zip(holders, rarity, strict=True):
         relevance[rows] += WORDS * weight / sum(rarity)
@@ -86,12 +86,12 @@ def _facts(
     relevance = fact_relevance(view, query)
     if query.speakers:
         speaker = None if query.speakers[0] == view.scope.user else query.speakers[0]
-        relevance[view.ledger.rows_by(speaker)] += 0.2
+        relevance[view.cache.rows_by(speaker)] += 0.2
     relevance += np.linspace(0, 0.01, len(relevance))  # of two alike, the one learned later
     for row in descending(relevance):
         if relevance[row] <= 0:
             return
-        fact = view.fact(view.ledger.ids[row], known_at)
+        fact = view.fact(view.cache.ids[row], known_at)
         if fact and (status := _status_then(view, fact, as_of)):
             yield Hit("fact", fact.id, fact.text, float(relevance[row]), fact.said_at, status)
 
@@ -102,7 +102,7 @@ def _status_then(view: View, fact: Fact, as_of: datetime | None) -> Status | Non
         return fact.status if fact.status in ("current", "doubted") else None
     if as_of < fact.valid_from or (fact.valid_to and fact.valid_to <= as_of):
         return None
-    history = view.ledger.history(fact.id, view.scope.space)
+    history = view.cache.history(fact.id, view.scope.space)
     doubts = [event for event in history if event.action == "doubted" and event.at <= as_of]
     standing = any(doubt.at >= fact.confirmed_at for doubt in doubts)
     return "doubted" if standing and fact.status != "current" else "current"
@@ -116,17 +116,17 @@ def _episodes(
     known_at: datetime | None,
     active: Mapping[str, Activation],
 ) -> Iterator[Hit]:
-    catalog = view.catalog
-    allowed = catalog.visible(view.scope.space)
+    index = view.index
+    allowed = index.visible(view.scope.space)
     for column, limit in (("at", as_of), ("learned_at", known_at)):
         if limit:
-            allowed = allowed & (catalog[column] <= limit.timestamp())
+            allowed = allowed & (index[column] <= limit.timestamp())
     wanted = 3 * count * (_WIDER_TO_SPREAD if active else 1)
-    ranked = [each[:2] for each in episodes.rank(catalog, query, allowed, view.scope.user, wanted)]
+    ranked = [each[:2] for each in episodes.rank(index, query, allowed, view.scope.user, wanted)]
     if active:
         seqs = view.store.episodes.seqs(active)
         lifts = {seq: TO_TURNS * active[id].strength for id, seq in seqs.items()}
-        ranked = [(row, score + lifts.get(catalog["seq"][row], 0)) for row, score in ranked]
+        ranked = [(row, score + lifts.get(index["seq"][row], 0)) for row, score in ranked]
         ranked.sort(key=lambda each: -each[1])
     for start in range(0, len(ranked), count):
         batch = ranked[start : start + count]

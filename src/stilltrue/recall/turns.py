@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 
-from stilltrue.language.plain import plain
-from stilltrue.language.steering import pasted
-from stilltrue.language.terms import terms
-from stilltrue.recall.catalog import NONE, USER
-from stilltrue.recall.lines import dated
-from stilltrue.recall.page import Page
+from stilltrue.policy.view import View
 from stilltrue.recall.pending import is_news
+from stilltrue.recall.poisoning import Passage, PoisonFilter
 from stilltrue.recall.quotes import LONGEST, Bounds, Quotes
+from stilltrue.recall.render import Sections, dated
 from stilltrue.recall.request import RELEVANT, Ratings, Request
-from stilltrue.recall.screen import Passage, Screen
-from stilltrue.recall.view import View
 from stilltrue.records import Episode
+from stilltrue.state.episode_index import NONE, USER
+from stilltrue.text.plain import plain
+from stilltrue.text.steering import pasted
+from stilltrue.text.terms import terms
 
 PENDING = 0.85  # how full the page may be once the newest words are in
 PENDING_TURNS = 8
@@ -23,8 +22,8 @@ _STEPS_BACK = 4  # from a reply, through tool calls, to the message that it answ
 
 def pending_turns(view: View) -> dict[int, Episode]:
     """The last few turns that await consolidation, newest first."""
-    rows = view.catalog.rows_of(view.store.queue.latest("consolidate", 200))
-    rows = rows[view.catalog.visible(view.scope.space)[rows]][:PENDING_TURNS]
+    rows = view.index.rows_of(view.store.queue.latest("consolidate", 200))
+    rows = rows[view.index.visible(view.scope.space)[rows]][:PENDING_TURNS]
     return view.episodes(rows.tolist())
 
 
@@ -49,7 +48,7 @@ class _Excerpt:
 
 class Turns:
     def __init__(
-        self, view: View, request: Request, ratings: Ratings, quotes: Quotes, page: Page
+        self, view: View, request: Request, ratings: Ratings, quotes: Quotes, page: Sections
     ) -> None:
         self._view, self._query, self._ratings = view, request.query, ratings
         self._quotes, self._page = quotes, page
@@ -70,7 +69,7 @@ class Turns:
                 if _overlaps(set_off, remark.span):
                     continue  # and so does pasted text
                 words = self._quotes.words(episode, remark.span)
-                news = words and is_news(remark, episode, view.ledger, self._ratings)
+                news = words and is_news(remark, episode, view.cache, self._ratings)
                 if news and page.add(
                     "pending", f"{dated(episode.at)} {words}", [episode.id], PENDING
                 ):
@@ -98,10 +97,10 @@ class Turns:
 
     def _leading_to(self, row: int) -> list[int]:
         """The turns before a reply, latest first, back to the message that it answers."""
-        catalog = self._view.catalog
+        index = self._view.index
         rows: list[int] = []
-        while catalog["role"][row] != USER and len(rows) < _STEPS_BACK:
-            if (row := int(catalog["previous"][row])) == NONE:
+        while index["role"][row] != USER and len(rows) < _STEPS_BACK:
+            if (row := int(index["previous"][row])) == NONE:
                 break
             rows.append(row)
         return rows
@@ -121,8 +120,8 @@ class Turns:
         passages = [each.passages() for each in chosen]
         if not any(passages):
             return chosen
-        screen = Screen(self._view, self._query, self._ratings)
-        suspects = screen.suspects(one for each in passages for one in each)
+        poison = PoisonFilter(self._view, self._query, self._ratings)
+        suspects = poison.suspects(one for each in passages for one in each)
         return [
             each for each, its in zip(chosen, passages, strict=True) if suspects.isdisjoint(its)
         ]
@@ -151,7 +150,7 @@ class Turns:
     def _may_be_echoed(self, prompt: Episode, row: int) -> bool:
         """A reply tends to repeat what it answers, whether that is private or was planted."""
         view = self._view
-        if not view.catalog.visible(view.scope.space)[row] or prompt.id in self._forgotten:
+        if not view.index.visible(view.scope.space)[row] or prompt.id in self._forgotten:
             return False
         if prompt.speaker and prompt.role == "user":
             return False

@@ -19,6 +19,7 @@ Action = Literal[
 OWN_ORIGINS = (None, "chat", "user", "import", "remember", "journal")
 REPORTED = "reported"  # the origin of what an agent or another product says that the user said
 ROLES = ("user", "assistant", "system", "developer", "tool", "function")
+REPEATED = "said again"
 OWNER = "user"
 BUILT_IN = "built-in"
 # Messages further apart than this are separate sittings, even in one conversation.

@@ -1,5 +1,6 @@
-"""What reviewing, healing, erasing and checking a memory report."""
+"""What forecasting, reviewing, healing, erasing and checking a memory report."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -70,3 +71,16 @@ class Grant:
     user: str
     spaces: tuple[str, ...]
     created_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    """The chance that a current fact is no longer true by the end of the horizon."""
+
+    fact: Fact
+    risk: float  # stale + (1 - stale) * ahead
+    reasons: tuple[str, ...]
+    flagged: bool  # within the conformal threshold
+    features: Mapping[str, float]
+    stale: float  # that it has ended already, with nothing said
+    ahead: float  # that it ends within the horizon, if it is true now

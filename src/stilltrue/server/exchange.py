@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-_TASK = "### Task:"
+from stilltrue.text.wrappers import TASK_TEMPLATE, typed
+
 # Clients ask the same model to name, tag or sum up a chat. Those are not the person's words.
 _HOUSEKEEPING = re.compile(
     r"<chat_history>|\btitle generator\b|\b(?:generate|create|write|provide|suggest|give|produce"
@@ -17,11 +18,6 @@ _HOUSEKEEPING = re.compile(
     r"|\b(?:conversation|chat)\b[^\n.]{0,80}\b(?:into|with|as|generate|give it)"
     r" an? [^\n.]{0,40}\btitle\b",
     re.IGNORECASE,
-)
-_NOT_TYPED = re.compile(
-    r"<(memory|context|system-reminder|environment_details|attached_files|additional_data)>"
-    r".*?(?:</\1>|\Z)",
-    re.DOTALL,
 )
 
 
@@ -46,7 +42,7 @@ def read_request(messages: Sequence[Mapping[str, Any]], chat_id: str | None) -> 
     history, opening = hashlib.sha256(), None
     turns: list[dict[str, Any]] = []
     for message in spoken[: last + 1]:
-        words = _typed(_text(message)) if message["role"] == "user" else _text(message).strip()
+        words = typed(_text(message)) if message["role"] == "user" else _text(message).strip()
         history.update(json.dumps([message["role"], words]).encode())
         key = history.hexdigest()[:32]
         if message["role"] != "user":
@@ -68,17 +64,10 @@ def _text(message: Mapping[str, Any]) -> str:
     return "\n".join(part for part in parts if isinstance(part, str))
 
 
-def _typed(text: str) -> str:
-    """Less the templates and retrieved documents that a client wraps a question in."""
-    if text.lstrip().startswith(_TASK):
-        text = text.rpartition("</context>")[2]
-    text = _NOT_TYPED.sub("", text)
-    _, tagged, query = text.rpartition("<user_query>")
-    return (query.partition("</user_query>")[0] if tagged else text).strip()
-
-
 def _is_housekeeping(messages: Sequence[Mapping[str, Any]], latest: str) -> bool:
-    if latest.lstrip().startswith(_TASK):  # the template for documents wraps a real question
+    if latest.lstrip().startswith(
+        TASK_TEMPLATE
+    ):  # the template for documents wraps a real question
         return "</context>" not in latest or "<chat_history>" in latest.partition("<context>")[0]
     # A long system prompt may mention titles among much else.
     orders = [text for m in messages if m.get("role") == "system" and len(text := _text(m)) < 1500]

@@ -12,8 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
 from stilltrue import Imported, InputError, StoreError
-from stilltrue.server.access import Calling, Reach, require
-from stilltrue.server.guard import UPLOAD_PATH
+from stilltrue.server.guard import UPLOAD_PATH, Calling, TokenScope, require
 from stilltrue.server.problems import RESPONSES
 
 router = APIRouter(responses=RESPONSES)
@@ -28,7 +27,7 @@ async def import_export(
     request: Request, caller: Calling, name: Annotated[str, _NAME] = "", own_writing: bool = False
 ) -> Imported:
     """Store the export or document that is the body. `backlog` shows the reading that follows."""
-    require(caller, Reach.USER)
+    require(caller, TokenScope.USER)
     with TemporaryDirectory() as folder:
         path = Path(folder) / _file_name(name)
         try:
@@ -68,7 +67,7 @@ class _Download(FileResponse):
 )
 def export(caller: Calling) -> FileResponse:
     """This user's whole memory, as a zip of plain text. Importing it restores the memory."""
-    require(caller, Reach.USER)
+    require(caller, TokenScope.USER)
 
     def zipped(folder: Path) -> Path:
         made = caller.memory.export(folder / "memory")
@@ -82,5 +81,5 @@ def export(caller: Calling) -> FileResponse:
 )
 def backup(caller: Calling) -> FileResponse:
     """A copy of the whole SQLite store."""
-    require(caller, Reach.STORE)
+    require(caller, TokenScope.STORE)
     return _Download(lambda folder: caller.memory.backup(folder / "memory.db"))

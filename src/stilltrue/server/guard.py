@@ -3,14 +3,19 @@
 import hmac
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
+from typing import Annotated
 from urllib.parse import unquote
 
+from fastapi import Depends, Query
+from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stilltrue import Grant, Memory, StilltrueError
+from stilltrue.arguments import LONGEST_LABEL
 from stilltrue.server.problems import problem, status_of
 
 LARGEST_BODY, LARGEST_UPLOAD = 32 << 20, 4 << 30
@@ -127,3 +132,35 @@ def _private(send: Send) -> Send:
         await send(message)
 
     return with_headers
+
+
+_bearer = HTTPBearer(auto_error=False)
+_USER = Query(description="Whose memory. Default: the token's.", max_length=LONGEST_LABEL)
+_SPACE = Query(description="Which of their spaces. Empty for none.", max_length=LONGEST_LABEL)
+
+
+class TokenScope(Enum):
+    SPACE = "Any token."
+    USER = "Needs a token for all of the user's spaces."
+    STORE = "Needs the server's own token."
+
+
+async def _caller(
+    request: Request,
+    user: Annotated[str, _USER] = "",
+    space: Annotated[str, _SPACE] = "",
+    token: Annotated[object, Depends(_bearer)] = None,
+) -> Caller:
+    """The guard has read these three already. They stand here for the OpenAPI description."""
+    caller: Caller = request.state.caller
+    return caller
+
+
+Calling = Annotated[Caller, Depends(_caller)]
+
+
+def require(caller: Caller, reach: TokenScope) -> None:
+    if (reach is TokenScope.USER and caller.is_confined) or (
+        reach is TokenScope.STORE and caller.grant
+    ):
+        raise HTTPException(403, reach.value)

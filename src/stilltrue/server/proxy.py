@@ -14,8 +14,8 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from stilltrue import ChatModel, Memory, config
-from stilltrue.server.attendant import Attendant, Record
 from stilltrue.server.exchange import Exchange, read_request
+from stilltrue.server.recorder import Record, Recorder
 
 _LONGEST_REPLY = 64 << 20  # in the bytes of its events
 _BROKE_OFF = "The upstream model broke off its reply."
@@ -80,7 +80,7 @@ class _Relay(StreamingResponse):
 class Proxy:
     def __init__(self, upstream: Upstream | None) -> None:
         self.upstream = upstream
-        self.attendant = Attendant(upstream.budget if upstream else 0)
+        self.recorder = Recorder(upstream.budget if upstream else 0)
 
     def router(self) -> APIRouter:
         routes = APIRouter(prefix="/v1", include_in_schema=False)
@@ -95,7 +95,7 @@ class Proxy:
         self._client = httpx2.AsyncClient(timeout=timeout, limits=limits, trust_env=remote)
         async with self._client:
             yield
-        await self.attendant.finish()
+        await self.recorder.finish()
 
     async def models(self, request: Request) -> Response:
         reply = await self._send(request, "models", None)
@@ -108,21 +108,21 @@ class Proxy:
         if mode not in ("on", "read", "off"):
             raise HTTPException(400, "X-Stilltrue-Memory must be on, read or off.")
         exchange = _exchange(request, asked) if self.upstream and mode != "off" else None
-        attendant = self.attendant
-        if exchange and (messages := await attendant.recall(memory, exchange, asked["messages"])):
+        recorder = self.recorder
+        if exchange and (messages := await recorder.recall(memory, exchange, asked["messages"])):
             body = json.dumps(asked | {"messages": messages}).encode()
-        record = Record(attendant, memory, exchange if mode == "on" else None)
+        record = Record(recorder, memory, exchange if mode == "on" else None)
         try:
             reply = await self._send(request, "chat/completions", body)
             if reply.headers.get("content-type", "").startswith("text/event-stream"):
-                headers = _relayed(reply) | attendant.failure_header(memory)
+                headers = _relayed(reply) | recorder.failure_header(memory)
                 return _Relay(reply, record, headers)
             content = await _whole(reply)
         except BaseException:
             record.keep_turns()
             raise
         await record.keep_reply(content if reply.is_success else b"", streamed=False)
-        headers = _relayed(reply) | attendant.failure_header(memory)
+        headers = _relayed(reply) | recorder.failure_header(memory)
         return Response(content, reply.status_code, headers)
 
     async def _send(self, request: Request, path: str, body: bytes | None) -> httpx2.Response:

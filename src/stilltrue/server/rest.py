@@ -9,14 +9,13 @@ from fastapi import APIRouter, Body, HTTPException, Query, Request, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, create_model
 
 from stilltrue import Backlog, Explanation, Memory
+from stilltrue.arguments import Messages, Moment
 from stilltrue.lived.verbs import Lived
 from stilltrue.models.labels import TOPICS
 from stilltrue.records import Status
 from stilltrue.records.lived import TEMPERAMENTS
-from stilltrue.server.access import Calling, Reach, require
-from stilltrue.server.guard import Caller
+from stilltrue.server.guard import Caller, Calling, TokenScope, require
 from stilltrue.server.problems import RESPONSES
-from stilltrue.sources.messages import Messages, Moment
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +23,7 @@ class Route:
     verb: str
     method: str
     path: str
-    reach: Reach = Reach.SPACE
+    reach: TokenScope = TokenScope.SPACE
     of_lived: bool = False  # a verb of `memory.lived()`
 
     @property
@@ -47,14 +46,14 @@ ROUTES = [
         Route(verb, "POST", f"/facts/{{id}}/{verb}")
         for verb in ("confirm", "correct", "reject", "lock", "unlock", "merge", "settle", "retract")
     ),
-    Route("undo", "POST", "/undo", Reach.USER),
+    Route("undo", "POST", "/undo", TokenScope.USER),
     Route("forecast", "GET", "/forecast"),
     Route("review", "GET", "/review"),
-    Route("backlog", "GET", "/backlog", Reach.USER),
-    Route("usage", "GET", "/usage", Reach.USER),
-    Route("preview_erase", "POST", "/erase/preview", Reach.USER),
+    Route("backlog", "GET", "/backlog", TokenScope.USER),
+    Route("usage", "GET", "/usage", TokenScope.USER),
+    Route("preview_erase", "POST", "/erase/preview", TokenScope.USER),
     *(
-        Route(verb, "POST", f"/{verb}", Reach.USER)
+        Route(verb, "POST", f"/{verb}", TokenScope.USER)
         for verb in (
             "erase",
             "heal",
@@ -75,17 +74,17 @@ ROUTES = [
     Route("inferences", "GET", "/inferences"),
     Route("links", "GET", "/facts/{id}/links"),
     Route("audit", "GET", "/audit"),
-    *(Route(verb, "POST", f"/{verb}", Reach.USER) for verb in ("sleep", "rebuild", "revert")),
-    Route("spaces", "GET", "/spaces", Reach.USER),
-    Route("users", "GET", "/users", Reach.STORE),
-    Route("doctor", "GET", "/doctor", Reach.STORE),
-    Route("grants", "GET", "/tokens", Reach.STORE),
-    Route("grant", "POST", "/tokens", Reach.STORE),
-    Route("revoke", "DELETE", "/tokens/{id}", Reach.STORE),
+    *(Route(verb, "POST", f"/{verb}", TokenScope.USER) for verb in ("sleep", "rebuild", "revert")),
+    Route("spaces", "GET", "/spaces", TokenScope.USER),
+    Route("users", "GET", "/users", TokenScope.STORE),
+    Route("doctor", "GET", "/doctor", TokenScope.STORE),
+    Route("grants", "GET", "/tokens", TokenScope.STORE),
+    Route("grant", "POST", "/tokens", TokenScope.STORE),
+    Route("revoke", "DELETE", "/tokens/{id}", TokenScope.STORE),
 ]
 
 
-class Message(BaseModel):
+class ChatMessage(BaseModel):
     """An OpenAI-style message. Other fields are ignored."""
 
     model_config = ConfigDict(strict=True)
@@ -100,7 +99,7 @@ class Message(BaseModel):
     metadata: dict[str, Any] | None = None
 
 
-class Standing(BaseModel):
+class MemoryStatus(BaseModel):
     user: str
     space: str | None
     paused: bool
@@ -117,7 +116,7 @@ _WHOLE = BeforeValidator(lambda n: int(n) if isinstance(n, float) and n.is_integ
 _COUNT = Annotated[int, Field(ge=0), _WHOLE]
 # The form over HTTP of the arguments that Python takes in several, by type or by name.
 _FORMS: dict[Any, Any] = {
-    Messages: str | Message | list[str | Message],
+    Messages: str | ChatMessage | list[str | ChatMessage],
     Moment | None: _TIME | None,
     Iterable[str]: list[str],
     Status | None: Status | Literal["all"],
@@ -148,10 +147,10 @@ def router() -> APIRouter:
     return routes
 
 
-def _status(caller: Calling, request: Request) -> Standing:
+def _status(caller: Calling, request: Request) -> MemoryStatus:
     """Whose memory this is, what is pending, and whether memory failed in their last chat."""
     memory, proxy = caller.memory, request.app.state.proxy
-    return Standing(
+    return MemoryStatus(
         user=memory.user,
         space=memory.space,
         paused=memory.paused,
@@ -159,7 +158,7 @@ def _status(caller: Calling, request: Request) -> Standing:
         backlog=None if caller.is_confined else memory.backlog(),
         chat_model=memory.llm.model if memory.llm else None,
         upstream=proxy.upstream is not None,
-        proxy_failure=proxy.attendant.failures.get(memory.user),
+        proxy_failure=proxy.recorder.failures.get(memory.user),
     )
 
 

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from heapq import nlargest
 
-from stilltrue.language.plain import fold
-from stilltrue.language.terms import terms
+from stilltrue.policy.view import View
 from stilltrue.recall.inferred import stands
-from stilltrue.recall.view import View
 from stilltrue.records import Fact
 from stilltrue.records.sleep import Audit, Authorship, Outlier, Rewrite
-from stilltrue.sleep import details, wording
-from stilltrue.sleep.guard import FILLER
+from stilltrue.sleep import wording
 from stilltrue.sleep.listing import KINDS
-from stilltrue.store.layer import Entry
+from stilltrue.sleep.rewrite_guard import FILLER
+from stilltrue.store.inferences import Entry
+from stilltrue.text import details
+from stilltrue.text.names import names
+from stilltrue.text.plain import fold
+from stilltrue.text.terms import terms
 
 LISTED = 10
 _RULINGS = ("doubted", "superseded", "withdrawn")
@@ -25,8 +27,8 @@ Text = Fact | Entry
 def audit(view: View, outliers: bool) -> Audit:
     """Use it within a reading."""
     space = view.scope.space
-    facts = [fact for fact in map(view.fact, view.ledger.stored) if fact]
-    layer = (entry for kind in KINDS for entry in view.store.layer.of_kind(kind, space))
+    facts = [fact for fact in map(view.fact, view.cache.stored) if fact]
+    layer = (entry for kind in KINDS for entry in view.store.inferences.of_kind(kind, space))
     entries = [entry for entry in layer if stands(view, entry, outdated_too=True)]
     texts: list[Text] = [*facts, *(entry for entry in entries if entry.kind in wording.WORDED)]
     reworded = entries if view.store.notes.all(wording.NOTE) else []
@@ -43,7 +45,7 @@ def _authors(view: View, facts: list[Fact], entries: list[Entry]) -> Iterator[Au
     texts: list[Text] = [*facts, *entries]
     for each in texts:
         written[each.author] += len(each.text)
-    events = (e for fact in facts for e in view.ledger.events(fact.id, view.scope.space))
+    events = (e for fact in facts for e in view.cache.events(fact.id, view.scope.space))
     rulings = Counter(event.actor for event in events if event.action in _RULINGS)
     stated, inferred = Counter(f.author for f in facts), Counter(e.author for e in entries)
     for author in sorted({*written, *rulings}, key=lambda author: (-written[author], author)):
@@ -87,7 +89,7 @@ def _generic(texts: Sequence[Text]) -> tuple[Outlier, ...]:
     for share, each in sorted(((emptiness(t), t) for t in texts), key=lambda pair: -pair[0]):
         if len(best) == LISTED and share <= best[-1][0]:
             break
-        particulars = len(details.names(each.text) | details.numbers(each.text))
+        particulars = len(names(each.text) | details.numbers(each.text))
         best = nlargest(LISTED, [*best, (share * 0.5**particulars, each)], key=lambda pair: pair[0])
     return _highest(best)
 

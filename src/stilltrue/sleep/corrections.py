@@ -7,13 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from stilltrue.language.plain import fold, sentences
-from stilltrue.language.secrets import MASK, without_secrets
-from stilltrue.language.terms import terms
-from stilltrue.language.voice import own_words
-from stilltrue.recall.catalog import ASSISTANT, NONE
-from stilltrue.recall.sheet import SENSITIVE
-from stilltrue.recall.view import View
+from stilltrue.policy.view import View
 from stilltrue.records import Episode
 from stilltrue.sleep.evidence import (
     BY_EVIDENCE,
@@ -25,9 +19,15 @@ from stilltrue.sleep.evidence import (
     quoted,
     spaces_by_code,
 )
+from stilltrue.state.episode_index import ASSISTANT, NONE
+from stilltrue.state.fact_table import SENSITIVE
 from stilltrue.store.account import ticks
-from stilltrue.store.layer import Entry
+from stilltrue.store.inferences import Entry
 from stilltrue.store.matrix import Mask
+from stilltrue.text.plain import fold, sentences
+from stilltrue.text.secrets import MASK, without_secrets
+from stilltrue.text.terms import terms
+from stilltrue.text.wrappers import own_words
 
 _LONGEST_TURN, _LONGEST_CORRECTION = 400, 120
 # A correction holds one of these, which lets the word index find the few turns worth reading.
@@ -65,15 +65,15 @@ _OTHER = re.compile(
 
 def units(view: View, ids: Mapping[int, str], read: Mask) -> Iterator[Unit]:
     """Call it within `view.reading()`."""
-    catalog = view.catalog
-    rows = np.unique(np.concatenate([catalog.holders(cue) for cue in _CUES]))
-    before = catalog["previous"][rows]
-    replies = (before != NONE) & (catalog["role"][before] == ASSISTANT)
-    own = read[rows] & (catalog["speaker"][rows] == 0)
-    rows = rows[replies & own & (catalog["length"][rows] <= _LONGEST_TURN)]
+    index = view.index
+    rows = np.unique(np.concatenate([index.holders(cue) for cue in _CUES]))
+    before = index["previous"][rows]
+    replies = (before != NONE) & (index["role"][before] == ASSISTANT)
+    own = read[rows] & (index["speaker"][rows] == 0)
+    rows = rows[replies & own & (index["length"][rows] <= _LONGEST_TURN)]
     for code, space in spaces_by_code(view.store).items():
-        found = (ids[seq] for seq in catalog["seq"][rows[catalog["space"][rows] == code]].tolist())
-        turns = [id for id in found if not view.ledger.hidden_spans(id, space)]
+        found = (ids[seq] for seq in index["seq"][rows[index["space"][rows] == code]].tolist())
+        turns = [id for id in found if not view.cache.hidden_spans(id, space)]
         yield Unit(("corrections", space), turns, partial(_derive, view, turns))
 
 

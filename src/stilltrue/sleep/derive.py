@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from stilltrue.recall.view import View
+from stilltrue.policy.view import View
 from stilltrue.records import OWNER
 from stilltrue.records.sleep import Slept
 from stilltrue.sleep import corrections, sittings
+from stilltrue.sleep.decisions import Rejections
 from stilltrue.sleep.evidence import Unit, known_facts
-from stilltrue.sleep.rejections import Rejections
 from stilltrue.sleep.themes import Themes
 from stilltrue.sleep.wording import worded
-from stilltrue.store.layer import WHOLE, Entry
+from stilltrue.store.inferences import WHOLE, Entry
 
 RULES = "1"  # change it with any rule of derivation, so that every unit is made again
 _UNITS_AT_ONCE = 200  # so that no other writer waits long
@@ -26,36 +26,36 @@ def derive(view: View) -> Slept:
 
 class _Derivation:
     def __init__(self, view: View) -> None:
-        self._view, self._store, self._layer = view, view.store, view.store.layer
+        self._view, self._store, self._inferences = view, view.store, view.store.inferences
         self._counts: Counter[str] = Counter()
 
     def run(self) -> Slept | None:
-        view, store, layer = self._view, self._store, self._layer
+        view, store, inferences = self._view, self._store, self._inferences
         with store.reading():
-            self._generation, self._verdicts = store.state().generation, layer.verdicts()
-            unread, excluded = layer.unread(), sorted(store.settings.values("exclude"))
+            self._generation, self._verdicts = store.state().generation, inferences.verdicts()
+            unread, excluded = inferences.unread(), sorted(store.settings.values("exclude"))
             whole = store.digest(
-                RULES, repr((self._generation, layer.log_ends(), unread, excluded))
+                RULES, repr((self._generation, inferences.log_ends(), unread, excluded))
             )
-            if layer.inputs(WHOLE).get(WHOLE) == whole:
+            if inferences.inputs(WHOLE).get(WHOLE) == whole:
                 return Slept()
             with view.reading():
-                known, ids = known_facts(view.ledger), layer.episode_ids()
-                read = view.catalog.testimony()
-                withheld = store.episodes.seqs(filter(None, view.ledger.withheld)).values()
-                read[view.catalog.rows_of([*unread, *withheld])] = False
+                known, ids = known_facts(view.cache), inferences.episode_ids()
+                read = view.index.testimony()
+                withheld = store.episodes.seqs(filter(None, view.cache.withheld)).values()
+                read[view.index.rows_of([*unread, *withheld])] = False
                 units = [*sittings.units(view, known, ids, read)]
                 units += corrections.units(view, ids, read)
-                self._rejections = Rejections(self._verdicts, view.ledger)
-                themes = Themes(store, known, view.ledger.meaning)
+                self._rejections = Rejections(self._verdicts, view.cache)
+                themes = Themes(store, known, view.cache.meaning)
         self._confirmed = {each.id for each in self._verdicts if each.action == "confirmed"}
         if not self._update([*units, *themes.units()]):
             return None
-        layer.mark({WHOLE: whole})
+        inferences.mark({WHOLE: whole})
         return Slept(self._counts["added"], self._counts["changed"], self._counts["removed"])
 
     def _update(self, units: list[Unit]) -> bool:
-        store, before = self._store, self._layer.inputs()
+        store, before = self._store, self._inferences.inputs()
         before.pop(WHOLE, None)
         due = []
         for unit in units:
@@ -69,12 +69,12 @@ class _Derivation:
         for start in range(0, len(names), _UNITS_AT_ONCE):
             batch = names[start : start + _UNITS_AT_ONCE]
             with store.writing():
-                now = store.state().generation, self._layer.verdicts()
+                now = store.state().generation, self._inferences.verdicts()
                 if now != (self._generation, self._verdicts):
                     return False
                 self._replace(batch, [each for name in batch for each in made.get(name, ())])
-                self._layer.unmark(batch)
-                self._layer.mark({name: marks[name] for name in batch if name in marks})
+                self._inferences.unmark(batch)
+                self._inferences.mark({name: marks[name] for name in batch if name in marks})
         return True
 
     def _made(self, name: str, unit: Unit) -> list[Entry]:
@@ -88,10 +88,10 @@ class _Derivation:
         return OWNER if entry.id in self._confirmed else entry.confirmed_by
 
     def _replace(self, units: Sequence[str], entries: list[Entry]) -> None:
-        old = {each.id: each for each in self._layer.of_units(units)}
+        old = {each.id: each for each in self._inferences.of_units(units)}
         fresh = [each for each in entries if old.get(each.id) != each]
         gone = old.keys() - {each.id for each in entries}
-        self._layer.remove([*gone, *(each.id for each in fresh)])
-        self._layer.add(fresh)
+        self._inferences.remove([*gone, *(each.id for each in fresh)])
+        self._inferences.add(fresh)
         self._counts.update("changed" if each.id in old else "added" for each in fresh)
         self._counts["removed"] += len(gone)

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from stilltrue.language.secrets import MASK
 from stilltrue.records import SITTING_GAP
 from stilltrue.records.sleep import PREFIX, InferenceKind
+from stilltrue.state.fact_cache import FactCache
 from stilltrue.store import Store
 from stilltrue.store.account import TICKS_A_SECOND
+from stilltrue.store.episode_features import code_of
 from stilltrue.store.facts import EventRow, FactRow
-from stilltrue.store.layer import Entry
-from stilltrue.store.ledger import Ledger
-from stilltrue.store.outline import code_of
+from stilltrue.store.inferences import Entry
+from stilltrue.text.secrets import MASK
 
 PROPOSED_AT, CONFIRMED_AT = 2, 3  # separate sittings
 BY_EVIDENCE = "evidence"
@@ -22,7 +22,7 @@ _GAP = SITTING_GAP.total_seconds() * TICKS_A_SECOND
 
 class Known(NamedTuple):
     fact: FactRow
-    row: int  # of the ledger's matrices
+    row: int  # of the cache's matrices
     said: list[EventRow]
     supporters: list[str]
 
@@ -36,17 +36,17 @@ class Unit:
     make: Callable[[], Iterable[Entry]]
 
 
-def known_facts(ledger: Ledger) -> dict[str, Known]:
+def known_facts(cache: FactCache) -> dict[str, Known]:
     """In the order said. The clock plays no part: an expiry counts once it is in the log."""
     found = []
-    for fact in ledger.stored.values():
-        row = ledger.row(fact.id)
-        if row is None or fact.basis != "stated" or fact.topic in ledger.excluded_topics:
+    for fact in cache.stored.values():
+        row = cache.row(fact.id)
+        if row is None or fact.basis != "stated" or fact.topic in cache.excluded_topics:
             continue
-        standing = ledger.standing(fact.id, fact.space)
+        standing = cache.standing(fact.id, fact.space)
         if not standing or standing.status != "current" or MASK in fact.text:
             continue
-        events = ledger.events(fact.id, fact.space)
+        events = cache.events(fact.id, fact.space)
         if not standing.expires_at or all(event.action != "expired" for event in events):
             supporters = [e.by_fact for e in events if e.action == "confirmed" and e.by_fact]
             found.append(Known(fact, row, standing.evidence, supporters))

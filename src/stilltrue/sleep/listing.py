@@ -5,14 +5,14 @@ from itertools import islice
 from typing import get_args
 
 from stilltrue.errors import NotFoundError
+from stilltrue.policy.view import View
 from stilltrue.recall.explain import quotes_of
 from stilltrue.recall.inferred import inference, record, stands
-from stilltrue.recall.view import View
 from stilltrue.records import BUILT_IN, OWNER, Span
 from stilltrue.records.sleep import Grounds, Inference, InferenceKind
 from stilltrue.records.upkeep import Question
 from stilltrue.sleep.evidence import CONFIRMED_AT
-from stilltrue.store.layer import Entry
+from stilltrue.store.inferences import Entry
 
 KINDS: tuple[InferenceKind, ...] = get_args(InferenceKind)
 REJECTED = "rejected inference"  # the kind of note that keeps its words, until they are erased
@@ -31,7 +31,7 @@ def listed(view: View, kind: str | None, status: str | None) -> Iterator[Inferen
     rejected = _rejected(view) if status in (None, "rejected") else {}
     for each in KINDS:
         if kind in (None, each):
-            entries = view.store.layer.of_kind(each, view.scope.space) * (status != "rejected")
+            entries = view.store.inferences.of_kind(each, view.scope.space) * (status != "rejected")
             found = (inference(view, entry) for entry in entries)
             yield from (one for one in found if one and status in (None, one.status))
             yield from (record(one, "rejected") for one in rejected.values() if one.kind == each)
@@ -43,7 +43,7 @@ def _rejected(view: View) -> dict[str, Entry]:
 
 
 def find(view: View, id: str) -> tuple[Entry, Inference]:
-    if (entry := view.store.layer.get(id)) and (found := inference(view, entry)):
+    if (entry := view.store.inferences.get(id)) and (found := inference(view, entry)):
         return entry, found
     if entry := _rejected(view).get(id):
         return entry, record(entry, "rejected")
@@ -77,7 +77,7 @@ def proposals(view: View, limit: int) -> Iterator[Question]:
     for kind, (question, rank) in _QUESTIONS.items():
         entries = (
             entry
-            for entry in view.store.layer.of_kind(kind, view.scope.space)
+            for entry in view.store.inferences.of_kind(kind, view.scope.space)
             if not entry.confirmed_by and not entry.speaker
             if (kind != "edge" or entry.facet == "causal") and stands(view, entry)
         )

@@ -9,13 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stilltrue.language.plain import fold, sentences
-from stilltrue.language.secrets import MASK, without_secrets
-from stilltrue.language.terms import terms
-from stilltrue.language.voice import own_words
-from stilltrue.recall.view import View
+from stilltrue.policy.view import View
 from stilltrue.records import Episode
-from stilltrue.sleep.details import is_request, names
 from stilltrue.sleep.evidence import (
     BY_EVIDENCE,
     Known,
@@ -29,8 +24,14 @@ from stilltrue.sleep.evidence import (
 )
 from stilltrue.store import Store
 from stilltrue.store.account import ticks
-from stilltrue.store.layer import Entry
+from stilltrue.store.inferences import Entry
 from stilltrue.store.matrix import Mask
+from stilltrue.text.details import is_request
+from stilltrue.text.names import names
+from stilltrue.text.plain import fold, sentences
+from stilltrue.text.secrets import MASK, without_secrets
+from stilltrue.text.terms import terms
+from stilltrue.text.wrappers import own_words
 
 MOST_QUOTED = 5
 _OPENING_TURNS, _LONGEST_OPENING, _FEWEST_TERMS = 3, 240, 3
@@ -39,7 +40,7 @@ _CAUSE = re.compile(r"\W*(?:and )?(because|since|so|which is why|that's why)\b")
 _STANDS_ALONE = re.compile(r"(?:i|my|we|our)\b")
 
 
-class Turn(NamedTuple):
+class SittingTurn(NamedTuple):
     id: str
     facts: list[Known]
     quotable: bool  # the owner's, with nothing in it hidden
@@ -49,28 +50,28 @@ class Turn(NamedTuple):
 def units(
     view: View, known: Mapping[str, Known], ids: Mapping[int, str], read: Mask
 ) -> Iterator[Unit]:
-    """`read` marks the catalog's rows that may be used. Call it within `view.reading()`."""
-    catalog, ledger = view.catalog, view.ledger
+    """`read` marks the index's rows that may be used. Call it within `view.reading()`."""
+    index, cache = view.index, view.cache
     spaces = spaces_by_code(view.store)
     rows = np.flatnonzero(read)
-    columns = (catalog[name][rows].tolist() for name in ("seq", "sitting", "speaker", "space"))
-    sittings: dict[int, list[Turn]] = defaultdict(list)
+    columns = (index[name][rows].tolist() for name in ("seq", "sitting", "speaker", "space"))
+    sittings: dict[int, list[SittingTurn]] = defaultdict(list)
     for seq, sitting, speaker, space in zip(*columns, strict=True):
         id, turns = ids[seq], sittings[sitting]
-        stated = ledger.stated_in(id)
+        stated = cache.stated_in(id)
         facts = [known[f] for f in stated if f in known and known[f].fact.space == spaces[space]]
         opens = not speaker and len(turns) < _OPENING_TURNS
-        quotable = opens and not ledger.hidden_spans(id, spaces[space])
-        events = (e for f in stated if quotable for e in ledger.events(f, spaces[space]))
+        quotable = opens and not cache.hidden_spans(id, spaces[space])
+        events = (e for f in stated if quotable for e in cache.events(f, spaces[space]))
         taken = [(e.span_start, e.span_end) for e in events if e.episode == id]
-        turns.append(Turn(id, facts, quotable, taken))
+        turns.append(SittingTurn(id, facts, quotable, taken))
     for sitting, turns in sittings.items():
-        first = ids[int(catalog["seq"][sitting])]
+        first = ids[int(index["seq"][sitting])]
         inputs = [(turn.id, inputs_of(turn.facts), turn.quotable, turn.taken) for turn in turns]
         yield Unit(("sitting", first), inputs, partial(_derive, view.store, first, turns))
 
 
-def _derive(store: Store, first: str, turns: list[Turn]) -> Iterator[Entry]:
+def _derive(store: Store, first: str, turns: list[SittingTurn]) -> Iterator[Entry]:
     episodes = store.episodes.by_id(turn.id for turn in turns if turn.facts or turn.quotable)
     turns = [turn for turn in turns if turn.id in episodes]
     for turn in turns:

@@ -8,9 +8,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from stilltrue.language.plain import fold
-from stilltrue.language.terms import terms
-from stilltrue.sleep.details import names
 from stilltrue.sleep.evidence import (
     CONFIRMED_AT,
     PROPOSED_AT,
@@ -26,8 +23,12 @@ from stilltrue.sleep.evidence import (
 )
 from stilltrue.store import Store
 from stilltrue.store.facts import FactRow
-from stilltrue.store.layer import Entry
+from stilltrue.store.inferences import Entry
 from stilltrue.store.matrix import Matrix
+from stilltrue.text.dates import WEEKDAYS
+from stilltrue.text.names import names
+from stilltrue.text.plain import fold
+from stilltrue.text.terms import terms
 
 ALIKE, ALIKE_IN_SORT = 0.6, 0.45
 _OPEN_GROUPS = 512  # a fact is compared with this many of the latest, which keeps the work linear
@@ -40,7 +41,7 @@ _EMPTY = frozenset(
         every daily usually twice important always never not one two three help people"""
     )
 )
-_DAYS = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+_DAYS = "|".join(WEEKDAYS)
 # Each sort of abstraction, how it is introduced, and the wording that points to it.
 SORTS = {
     "failure mode": (

@@ -4,7 +4,7 @@ from typing import Any
 
 from stilltrue.records import BUILT_IN
 from stilltrue.store import Store
-from stilltrue.store.layer import Entry
+from stilltrue.store.inferences import Entry
 
 NOTE = "wording"
 WORDED = ("abstraction", "summary")
@@ -34,7 +34,7 @@ def record(store: Store, entry: Entry, model: str, text: str, faults: list[str])
     attempt = {"model": model, "text": text, "faults": faults, "reverted": False}
     note = {"id": entry.id, "space": entry.space, "attempts": [*attempts(store, entry), attempt]}
     store.notes.put(NOTE, key_of(store, entry), note, entry.sources.split())
-    store.layer.put(worded(store, entry))
+    store.inferences.put(worded(store, entry))
 
 
 def revert(store: Store, model: str, space: str | None) -> int | None:
@@ -49,7 +49,7 @@ def revert(store: Store, model: str, space: str | None) -> int | None:
             for attempt in own:
                 attempt["reverted"] = True
             store.notes.put(NOTE, key, note)
-            if (entry := store.layer.get(note["id"])) and entry != worded(store, entry):
-                store.layer.put(worded(store, entry))
+            if (entry := store.inferences.get(note["id"])) and entry != worded(store, entry):
+                store.inferences.put(worded(store, entry))
                 changed += 1
     return changed if found else None

@@ -10,7 +10,7 @@ from stilltrue.store.account import Account
 from stilltrue.store.database import Database
 from stilltrue.store.episodes import Episodes
 from stilltrue.store.facts import Facts
-from stilltrue.store.layer import Layer
+from stilltrue.store.inferences import Inferences
 from stilltrue.store.notes import Notes
 from stilltrue.store.queue import Queue
 from stilltrue.store.settings import Settings
@@ -30,7 +30,7 @@ class Store(Account):
         self.episodes = Episodes(self)
         self.facts = Facts(self)
         self.vectors = Vectors(self, self.queue)
-        self.layer = Layer(self)
+        self.inferences = Inferences(self)
         self.notes = Notes(self)
         self.settings = Settings(self)
         self.tallies = Tallies(self)

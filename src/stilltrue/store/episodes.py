@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stilltrue.language.secrets import without_secrets
-from stilltrue.language.terms import terms
 from stilltrue.records import Episode, Message
 from stilltrue.records.lived import LIVED
 from stilltrue.store.account import Account, ticks, time_of
 from stilltrue.store.database import Row
-from stilltrue.store.outline import OUTLINE, outline_of
+from stilltrue.store.episode_features import FEATURES, features_of
+from stilltrue.text.secrets import without_secrets
+from stilltrue.text.terms import terms
 
 _COLUMNS = "id, text, role, at, learned_at, speaker, conversation, space, parent, origin, metadata"
 _SELECT = f"SELECT seq, {_COLUMNS} FROM episodes WHERE owner = ?"
@@ -66,13 +66,13 @@ class Episodes:
 
     def index(self, episodes: Mapping[int, Episode]) -> None:
         account = self._account
-        outlines, entries = [], []
+        features, entries = [], []
         for seq, episode in episodes.items():
             text = without_secrets(episode.text)
-            outlines.append((seq, outline_of(seq, episode, text != episode.text)))
+            features.append((seq, features_of(seq, episode, text != episode.text)))
             entries.append((seq, list({term[:_LONGEST_TERM] for term in terms(text)})))
         replacing = "ON CONFLICT (owner, episode) DO UPDATE SET data = excluded.data"
-        account.insert("outlines", ("episode", "data"), outlines, replacing)
+        account.insert("outlines", ("episode", "data"), features, replacing)
         account.db.index_terms(account.owner, entries)
 
     def seqs(self, ids: Iterable[str]) -> dict[str, int]:
@@ -143,9 +143,9 @@ class Episodes:
                  WHERE e.owner = x.owner AND e.id = x.id AND e.text IS NULL)"""
         return {id for (id,) in self._account.rows(sql)}
 
-    def outlines(self, after: int) -> NDArray[Any]:
+    def features(self, after: int) -> NDArray[Any]:
         sql = "SELECT data FROM outlines WHERE owner = ? AND episode > ? ORDER BY episode"
-        return np.frombuffer(b"".join([row[0] for row in self._account.rows(sql, after)]), OUTLINE)
+        return np.frombuffer(b"".join([row[0] for row in self._account.rows(sql, after)]), FEATURES)
 
     def holders(self, term: str, after: int) -> NDArray[np.int64]:
         listed = self._account.db.holders(self._account.owner, term[:_LONGEST_TERM], after)

@@ -5,15 +5,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from stilltrue.errors import StoreError
-from stilltrue.language.secrets import blank
-from stilltrue.records import BUILT_IN
+from stilltrue.records import REPEATED, Span
 from stilltrue.records.lived import LIVED
 from stilltrue.store import Store
 from stilltrue.store.account import ticks
 from stilltrue.store.database import Database
-from stilltrue.store.history import REPEATED
-from stilltrue.store.ledger import Ledger
 from stilltrue.store.queue import users_with_work
+from stilltrue.text.secrets import blank
 
 _EPISODE_WORDS = ("text", "speaker", "conversation", "parent", "origin", "metadata")
 _FACT_WORDS = (
@@ -30,6 +28,7 @@ class Plan:
     named: set[str]  # the facts that were asked for, which must not come back
     facts: set[str] = field(default_factory=set)
     redactions: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
+    withheld: list[Span] = field(default_factory=list)  # words that stay, but out of use
 
 
 def episodes_of(store: Store, conversation: str | None, space: str | None) -> list[str]:
@@ -96,38 +95,19 @@ def _scrub(db: Database, patient: bool) -> None:
 def _destroy(store: Store, plan: Plan, now: datetime) -> None:
     touched = [*plan.episodes, *plan.redactions, *plan.facts]
     with store.writing():
-        _keep_ended(store, plan)
+        for span in plan.withheld:
+            store.episodes.withhold(span.episode, (span.start, span.end))
         _keep_replies_withheld(store, plan)
         store.insert("erasures", ("id", "at"), [(id, ticks(now)) for id in touched])
         notes = """DELETE FROM notes WHERE owner = ? AND EXISTS (SELECT 1 FROM note_sources s
             WHERE s.owner = notes.owner AND s.kind = notes.kind AND s.id = notes.id
               AND s.source IN (SELECT id FROM erasures x WHERE x.owner = s.owner AND x.at = ?))"""
         store.rows(notes, ticks(now))
-        store.layer.erase(touched)
+        store.inferences.erase(touched)
         _erase_episodes(store, plan)
         _erase_facts(store, plan, now)
         store.begin_generation()
         store.queue.add("scrub", [(0, 0)])
-
-
-def _keep_ended(store: Store, plan: Plan) -> None:
-    """A repeat elsewhere must not revive a fact, when what ended it cannot be found out again."""
-    sql = f"SELECT fact, episode, span_start, span_end, space {_EVENTS} AND reason = ? AND fact IN"
-    found = store.rows_among(sql, plan.facts - plan.named, REPEATED)
-    if not (repeats := [row for row in found if row[1] not in plan.episodes]):
-        return
-    ledger = Ledger(store)
-    ledger.refresh()
-    staying = ledger.stored.keys() - plan.facts
-    for fact, episode, start, end, space in repeats:
-        standing = ledger.standing(fact, space)
-        if not standing or standing.status == "current" or standing.merged_into:
-            continue
-        found_again = not standing.barred_by and all(
-            each.actor == BUILT_IN and each.by_fact in staying for each in standing.challenges
-        )
-        if not found_again:
-            store.episodes.withhold(episode, (start, end))
 
 
 def _keep_replies_withheld(store: Store, plan: Plan) -> None:

@@ -6,10 +6,10 @@ from dataclasses import astuple
 from datetime import datetime
 from typing import NamedTuple
 
-from stilltrue.language.plain import plain
 from stilltrue.records import Action, Basis, Event, Fact, Span
 from stilltrue.store.account import Account, ticks, time_of
 from stilltrue.store.schema import tombstone_for
+from stilltrue.text.plain import plain
 
 
 class FactRow(NamedTuple):

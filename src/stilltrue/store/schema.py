@@ -44,7 +44,7 @@ def tombstone_for(owner: str, digest: str, basis: str, said_at: str) -> str:
                           AND v.decision = t.decision AND v.action = 'undone'))"""
 
 
-def _layer(sql: Dialect, log: str) -> list[str]:
+def _inferences(sql: Dialect, log: str) -> list[str]:
     """What sleep derives. A `unit` is a piece of its work."""
     rejected = tombstone_for("NEW.owner", "NEW.id", "'implied'", "0"), "the user rejected this"
     return [
@@ -159,7 +159,7 @@ def _first(sql: Dialect) -> list[str]:
             {log}, id TEXT NOT NULL, terms TEXT NOT NULL, data {sql.blob} NOT NULL,
             UNIQUE (owner, id))""",
         "CREATE INDEX fact_vectors_by_owner ON fact_vectors (owner, seq)",
-        *_layer(sql, log),
+        *_inferences(sql, log),
         *sql.word_index,
         *sql.refuse(
             *("facts_stay_rejected", "facts", "INSERT"),

@@ -6,7 +6,7 @@ from itertools import islice
 from stilltrue.store import Store
 from stilltrue.store.database import Row
 from stilltrue.store.facts import EventRow, FactRow
-from stilltrue.store.layer import Entry, Verdict
+from stilltrue.store.inferences import Entry, Ruling
 
 # In the order of restoring. Tombstones come after the facts that they would keep out.
 TABLES: Mapping[str, tuple[str, ...]] = {
@@ -19,7 +19,7 @@ TABLES: Mapping[str, tuple[str, ...]] = {
     "withheld": ("episode", "span_start", "span_end"),
     "erasures": ("id", "at"),
     "tombstones": ("digest", "at", "decision"),
-    "verdicts": Verdict._fields,
+    "verdicts": Ruling._fields,
     "inferences": Entry._fields,
     "settings": ("name", "value"),
     "uses": ("id", "count"),
@@ -77,8 +77,10 @@ def restore(store: Store, key: str, tables: Mapping[str, Iterable[Row]]) -> None
                     store.queue.add(task, [(seqs[id], place)] if id in seqs else [])
             elif table == "inferences":
                 entries = list(map(Entry._make, page))
-                store.layer.add(entries)
-                store.layer.mark({each.unit: "" for each in entries})  # the next sleep checks them
+                store.inferences.add(entries)
+                store.inferences.mark(
+                    {each.unit: "" for each in entries}
+                )  # the next sleep checks them
             else:
                 store.insert(table, columns, page, _IF_SET_BEFOREHAND.get(table, ""))
     rebuild_indexes(store)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from stilltrue.language.terms import terms
 from stilltrue.store.account import Account
 from stilltrue.store.database import Row
 from stilltrue.store.matrix import Codes, Floats, quantised
 from stilltrue.store.queue import BULK, IMPORTED, Queue
+from stilltrue.text.terms import terms
 
 _PAGE = 20_000
 _COSINE = "1 - (vector <=> CAST(? AS halfvec))"

@@ -1,0 +1,155 @@
+"""A second pass over each turn by the user's own chat model, after the local one."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from stilltrue.consolidate import submitted
+from stilltrue.consolidate.admission import Admission
+from stilltrue.consolidate.draft import Draft, guess, redraft
+from stilltrue.consolidate.llm_judge import LLMJudge
+from stilltrue.errors import BadAnswerError, ChatModelError, TooLongError
+from stilltrue.llm.metered import MeteredLLM
+from stilltrue.llm.prompts.decompose import DECOMPOSE, MOST_CLAIMS
+from stilltrue.llm.prompts.extract import EXTRACT, MOST_IMPLIED, MOST_STATED, Extraction
+from stilltrue.models.local import Models
+from stilltrue.policy.llm_input import LLMInput, OvertakenError, pieces
+from stilltrue.records import BARRED, Clock, Episode, Fact
+from stilltrue.state.fact_cache import FactCache
+from stilltrue.store import Store
+from stilltrue.text.terms import terms
+
+_log = logging.getLogger("stilltrue")
+
+_PIECE, _SHORTEST_PIECE = 3000, 200
+_LOOK_AHEAD = 20
+_NEWS = 1 / 3
+
+
+class LLMPass:
+    def __init__(
+        self,
+        store: Store,
+        cache: FactCache,
+        models: Models,
+        clock: Clock,
+        admission: Admission,
+        llm: MeteredLLM,
+    ) -> None:
+        self._store, self._cache, self._models, self._clock = store, cache, models, clock
+        self._admission, self._llm = admission, llm
+        self._judge = LLMJudge(store, cache, clock, admission, llm)
+
+    def step(self, wait: bool = True) -> int:
+        """Take one turn. Returns zero if there was none, or if the model is out of service."""
+        store = self._store
+        with store.working("model", wait) as ours:
+            # A turn that is still unread may be a request to forget the one before.
+            ready = ours and (wait or not store.queue.first("consolidate", 1))
+            if not ready or (seq := self._next()) is None:
+                return 0
+            try:
+                self._ask_model(LLMInput(store, self._cache, self._models, seq))
+            except OvertakenError:
+                pass  # it stays in the queue, and is read again as it now stands
+            except ChatModelError as error:
+                store.queue.fail("ask model", seq, str(error))
+                _log.warning("The chat model failed, and will be asked again: %s", error)
+                return int(isinstance(error, BadAnswerError))
+            else:
+                store.queue.finish("ask model", [seq])
+        return 1
+
+    def _next(self) -> int | None:
+        """The least tried, so that a turn on which the model always times out blocks no other."""
+        store = self._store
+        waiting = store.episodes.by_seq(store.queue.first("ask model", _LOOK_AHEAD))
+        attempts = {each.episode: each.attempts for each in store.queue.backlog().failed}
+        return min(waiting, key=lambda seq: attempts.get(waiting[seq].id, 0), default=None)
+
+    def _ask_model(self, turn: LLMInput) -> None:
+        if (episode := turn.episode) is None:
+            return
+        found = list(self._extract(turn, episode, episode.text, _PIECE))
+        stated = [text for each in found for text in each.stated[:MOST_STATED]]
+        implied = [text for each in found for text in each.implied[:MOST_IMPLIED]]
+        drafts = list(self._drafts(turn, episode, stated))
+        with self._store.working():
+            turn.check()
+            for draft in drafts:
+                self._admission.admit(draft)
+            facts = _admitted(self._stated_in(episode))
+            guesses = list(self._keep_guesses(episode, implied, facts)) if facts else []
+        self._judge.review(episode, [*(redraft(self._models, fact) for fact in facts), *guesses])
+
+    def _extract(
+        self, turn: LLMInput, episode: Episode, text: str, size: int
+    ) -> Iterator[Extraction]:
+        for piece in pieces(text, size):
+            turn.check()
+            try:
+                yield self._llm.ask(EXTRACT, {"message": piece}, [episode.id])
+            except TooLongError:
+                if len(piece) < _SHORTEST_PIECE:
+                    raise
+                yield from self._extract(turn, episode, piece, len(piece) * 2 // 3)
+
+    def _drafts(self, turn: LLMInput, episode: Episode, texts: list[str]) -> Iterator[Draft]:
+        """What fails the gate goes to quarantine. What passes is kept if it adds something."""
+        facts, said = self._stated_in(episode), set(terms(episode.text))
+        known = {term for fact in _admitted(facts) for term in terms(fact.text)}
+        seen = {fact.text for fact in facts}
+        parts = episode, self._llm.name, self._clock()
+        for text in filter(None, map(submitted.model_wording, texts)):
+            words = set(terms(text))
+            if text in seen or words <= known:
+                continue
+            seen.add(text)
+            draft = submitted.model_statement(self._models, text, *parts)
+            if self._is_unwanted(draft):
+                continue
+            if not draft.fact.failing_claim:
+                if known and not _adds_enough(words & said, known):
+                    continue
+                if submitted.may_be_compound(text):
+                    turn.check()
+                    split = self._llm.ask(DECOMPOSE, {"statement": text}, [episode.id])
+                    claims = split.claims[:MOST_CLAIMS]
+                    draft = submitted.model_statement(self._models, text, *parts, claims)
+            if not draft.fact.failing_claim:
+                known |= words
+            yield draft
+
+    def _is_unwanted(self, draft: Draft) -> bool:
+        return draft.is_stray_instruction or draft.fact.topic in self._cache.excluded_topics
+
+    def _stated_in(self, episode: Episode) -> list[Fact]:
+        cache, now = self._cache, self._clock()
+        with self._store.reading():
+            cache.refresh()
+            facts = [cache.fact(id, episode.space, now) for id in cache.stated_in(episode.id)]
+        stated = (fact for fact in facts if fact and not fact.implied_by)
+        return [fact for fact in stated if episode.id in fact.sources]
+
+    def _keep_guesses(
+        self, episode: Episode, texts: list[str], bases: list[Fact]
+    ) -> Iterator[Draft]:
+        """A guess must rest on a fact that passed the gate, and only finds pairs to judge."""
+        for text in dict.fromkeys(filter(None, map(submitted.model_wording, texts))):
+            if not submitted.is_fair_guess(text, episode):
+                continue
+            meanings = self._models.embedder.embed([text, *(fact.text for fact in bases)])
+            basis = bases[int((meanings[1:] @ meanings[0]).argmax())]
+            draft = redraft(self._models, replace(basis, text=text))
+            if self._cache.excluded_topics.isdisjoint((draft.topic, basis.topic)):
+                self._admission.add_guess(guess(basis, text, draft.topic, self._llm.name), draft)
+                yield draft
+
+
+def _admitted(facts: Sequence[Fact]) -> list[Fact]:
+    return [f for f in facts if f.status not in BARRED and not f.merged_into]
+
+
+def _adds_enough(from_message: set[str], known: set[str]) -> bool:
+    """A rewording brings new words too, but not from the message."""
+    return len(from_message - known) >= max(_NEWS * len(from_message), 1)

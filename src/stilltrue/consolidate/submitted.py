@@ -1,0 +1,102 @@
+"""Facts that a caller or a model words. They pass the same gate and admission as extracted ones."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from stilltrue.consolidate import gate
+from stilltrue.consolidate.draft import Draft, Words, draft_all
+from stilltrue.errors import InputError
+from stilltrue.models.local import Models
+from stilltrue.records import OWNER, REPORTED, Claim, Episode, Scope, Span, new_id
+from stilltrue.text.plain import sentences
+from stilltrue.text.secrets import MASK, secret_spans, shown
+from stilltrue.text.terms import terms
+
+LONGEST_FACT = 2_000
+_SIMPLE_WORDS = 9
+_UNFIT = re.compile(rf"[\x00-\x1f\x7f-\x9f]|{re.escape(shown(MASK * 3))}")
+
+
+def own_statement(models: Models, text: str, scope: Scope, now: datetime) -> tuple[Episode, Draft]:
+    """With no sources, the text is the user's own statement, and becomes its own episode."""
+    episode = Episode(new_id("e"), text, "user", now, now, space=scope.space, origin="remember")
+    evidence, claims = (Span(episode.id, 0, len(text)),), (Claim(text, 1.0, True, "own words"),)
+    return episode, _draft(models, Words(text, episode, evidence, claims, OWNER), now)
+
+
+def cited_statement(
+    models: Models, text: str, sources: Sequence[Episode], user: str, author: str, now: datetime
+) -> Draft:
+    speaker = gate.speaker_named(text, sources, user)
+    claims, evidence = gate.check(models, text, sources, speaker, speaker or user)
+    latest = max(sources, key=lambda episode: episode.at)
+    space = next((episode.space for episode in sources if episode.space), None)
+    dated = replace(latest, speaker=speaker, space=space)
+    return _draft(models, Words(text, dated, evidence, claims, author), now)
+
+
+def reported_statement(
+    models: Models, text: str, quote: str, scope: Scope, author: str, now: datetime
+) -> tuple[Episode, Draft]:
+    """The gate checks the text against the quote. Nothing can check that the user said that."""
+    said = Episode(new_id("e"), quote, "user", now, now, space=scope.space, metadata={"by": author})
+    draft = cited_statement(models, text, [said], scope.user, author, now)
+    return replace(said, origin=REPORTED), replace(
+        draft, fact=replace(draft.fact, basis="reported")
+    )
+
+
+def model_wording(text: str) -> str | None:
+    """A chat model's words, less questions. None if they are no statement, or hold hidden ones."""
+    stated = (text[start:end] for start, end in sentences(text) if text[end - 1] not in "?？")
+    text = " ".join(" ".join(stated).split()).rstrip(".")
+    return text if is_statement(text) and not _UNFIT.search(text) else None
+
+
+def model_statement(
+    models: Models,
+    text: str,
+    episode: Episode,
+    author: str,
+    now: datetime,
+    split: Sequence[str] = (),
+) -> Draft:
+    """`split` is the model's own split of the text, which is checked beside the usual one."""
+    # A part with a word of its own is left out: a bad split must not sink a true statement.
+    words = set(terms(text))
+    tidied = filter(None, map(model_wording, split))
+    parts = [part for part in tidied if terms(part) and words.issuperset(terms(part))]
+    claims, evidence = gate.check(models, text, [episode], episode.speaker, parts=parts)
+    return _draft(models, Words(text, episode, evidence, claims, author), now)
+
+
+def may_be_compound(text: str) -> bool:
+    return len(text.split()) > _SIMPLE_WORDS
+
+
+def is_fair_guess(text: str, episode: Episode) -> bool:
+    """A guess goes beyond what was said, but invents no name or number."""
+    beyond = set(terms(text)) - set(terms(episode.text))
+    return bool(beyond) and not gate.invented_details(text, [episode])
+
+
+def is_statement(text: str) -> bool:
+    return _fault(text) is None
+
+
+def _fault(text: str) -> str | None:
+    if not any(map(str.isalnum, text)):
+        return "There is nothing to remember: the text has no words."
+    if len(text) > LONGEST_FACT:
+        return f"A fact may have {LONGEST_FACT:,} characters."
+    if secret_spans(text):
+        return "This looks like a password or a key, and those never become facts."
+    return None
+
+
+def _draft(models: Models, words: Words, now: datetime) -> Draft:
+    if fault := _fault(words.text):
+        raise InputError(fault)
+    return draft_all(models, [words], now)[0]

@@ -1,0 +1,181 @@
+"""What a person or an agent decides about a fact. Each decision is one step of `undo`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from stilltrue.errors import InputError
+from stilltrue.records import (
+    BARRED,
+    BUILT_IN,
+    OWNER,
+    REPEATED,
+    Action,
+    Clock,
+    Event,
+    Fact,
+    Span,
+    new_id,
+)
+from stilltrue.state.fact_cache import HELD, FactCache
+from stilltrue.state.replay import FactState
+from stilltrue.store import Store
+from stilltrue.store.account import time_of
+from stilltrue.store.facts import EventRow
+
+CORRECTED, ANSWERED = "corrected by the user", "the user's answer to a check-in"
+_ITS_OWN = "the user's decision"
+
+
+class Decision:
+    """The events of one decision. Each comes after all that is known of its fact."""
+
+    def __init__(self, cache: FactCache, clock: Clock, space: str | None, actor: str) -> None:
+        self._cache, self._space, self._actor = cache, space, actor
+        self.id, self.now = new_id("d"), clock()
+        self.events: list[Event] = []
+
+    def record(
+        self,
+        id: str,
+        action: Action,
+        reason: str = _ITS_OWN,
+        by: str | None = None,
+        span: Span | None = None,
+        space: str | None = None,
+    ) -> None:
+        """It holds wherever the fact is seen, unless it rests on words said in a `space`."""
+        history = self._cache.events(id, self._space or self._cache.space_of(id))
+        at = max([self.now, *(time_of(event.at) for event in history)])
+        cause = span, by, None, space, self.id
+        self.events.append(Event(id, action, at, self.now, self._actor, reason, *cause))
+
+
+class Decisions:
+    def __init__(self, store: Store, cache: FactCache, clock: Clock) -> None:
+        self._store, self._cache, self._clock = store, cache, clock
+
+    def decide(self, fact: Fact, action: Action, space: str | None) -> None:
+        with self._deciding(space) as decision:
+            decision.record(fact.id, action)
+            if action in ("confirmed", "locked"):
+                self._renew_challenges_by(fact, decision, space)
+            if action == "rejected":
+                self._withdraw_challenges_by(fact.id, decision, "its cause was rejected")
+                self._store.facts.add_tombstone(
+                    fact, max(decision.now, fact.confirmed_at), decision.id
+                )
+
+    def correct(self, old: Fact, new: Fact, space: str | None) -> None:
+        with self._deciding(space) as decision:
+            if old.locked:
+                decision.record(old.id, "unlocked", space=new.space)
+            decision.record(old.id, "superseded", CORRECTED, new.id, new.evidence[-1], new.space)
+            if old.locked:
+                decision.record(new.id, "locked", space=new.space)
+
+    def settle_as_agent(self, fact: Fact, still_true: bool, space: str | None, actor: str) -> None:
+        """It weighs the later words behind a doubt, or passes on the answer to a check-in."""
+        with self._deciding(space, actor) as decision:
+            standing = self._cache.standing(fact.id, space)
+            if standing and fact.status == "doubted":
+                action: Action = "withdrawn" if still_true else "superseded"
+                doubts = standing.challenges if still_true else self._well_founded(fact, standing)
+                for doubt in doubts:
+                    cause = doubt.by_fact, None if still_true else doubt.span, doubt.space
+                    decision.record(fact.id, action, "an agent weighed the doubt", *cause)
+            elif standing and standing.check_in and fact.status == "current":
+                action = "confirmed" if still_true else "superseded"
+                decision.record(fact.id, action, "an agent passed on the answer to a check-in")
+            else:
+                raise InputError(f"This fact is {fact.status}, with no open doubt or check-in.")
+
+    def _well_founded(self, fact: Fact, standing: FactState) -> list[EventRow]:
+        """The likeliest doubt that may end the fact. A report cannot end the user's own word."""
+        for doubt in standing.challenges:
+            cause = self._cache.stored.get(doubt.by_fact or "")
+            if fact.basis == "reported" or not cause or cause.basis != "reported":
+                return [doubt]
+        raise InputError(
+            "Only a report says otherwise, so the user's own word stays in doubt, and is shown "
+            "beside the report, until they settle it with `stilltrue review`."
+        )
+
+    def retract(self, fact: Fact, space: str | None, actor: str) -> None:
+        with self._deciding(space, actor) as decision:
+            self._retract(fact.id, decision)
+
+    def merge(self, fact: Fact, into: Fact, space: str | None) -> None:
+        with self._deciding(space) as decision:
+            decision.record(fact.id, "merged", by=into.id)
+            for said in self._cache.history(fact.id, space):
+                if said.span in fact.evidence and (
+                    said.action == "stated" or said.reason == REPEATED
+                ):
+                    cause = said.span, None, None, said.space, decision.id
+                    decision.events.append(
+                        Event(
+                            into.id, "confirmed", said.at, decision.now, BUILT_IN, REPEATED, *cause
+                        )
+                    )
+
+    def undo(self, id: str | None, space: str | None) -> str:
+        """Take back the last decision on a fact, or the user's last on any. Returns its id."""
+        with self._deciding(space) as undoing:
+            events = self._last_decision(id, space)
+            if events[0].action == "expired":  # its date has passed for good: only the user can say
+                undoing.record(events[0].fact, "confirmed")
+            if events[0].reason == ANSWERED and events[0].by_fact:  # as in "no, Globex now"
+                self._retract(events[0].by_fact, undoing)
+            undoing.id = str(events[0].decision)
+            for fact in dict.fromkeys(event.fact for event in events):
+                undoing.record(fact, "undone")
+            for event in events:
+                if event.reason == CORRECTED and event.episode:
+                    self._store.episodes.withhold(event.episode)
+        return events[0].fact
+
+    def _last_decision(self, id: str | None, space: str | None) -> list[EventRow]:
+        for events in reversed(self._cache.decisions.values()):
+            first = events[0]
+            wanted = (
+                first.actor == OWNER
+                if id is None
+                else any(
+                    event.fact == id or (event.by_fact == id and event.reason == CORRECTED)
+                    for event in events
+                )
+            )
+            if wanted and first.space in (None, space) and self._cache.standing(first.fact, space):
+                return events
+        raise InputError("There is no decision or repair to undo.")
+
+    def _retract(self, id: str, decision: Decision) -> None:
+        decision.record(id, "quarantined", f"{HELD}: retracted")
+        self._withdraw_challenges_by(id, decision, "its cause was retracted")
+
+    def _withdraw_challenges_by(self, cause: str, decision: Decision, reason: str) -> None:
+        for other in self._cache.challenged_by(cause):
+            decision.record(other, "withdrawn", reason, cause, space=self._cache.space_of(cause))
+
+    def _renew_challenges_by(self, cause: Fact, decision: Decision, space: str | None) -> None:
+        """A fact that comes back outdates again what it did, unless that was confirmed since."""
+        if cause.status not in BARRED:
+            return
+        for other in self._cache.challenged_by(cause.id):
+            standing = self._cache.standing(other, space)
+            made = [
+                event
+                for event in self._cache.history(other, space)
+                if event.by == cause.id and event.action in ("doubted", "superseded")
+            ]
+            if standing and made and time_of(standing.confirmed_at) <= (last := made[-1]).at:
+                decision.record(other, last.action, last.reason, cause.id, last.span, last.space)
+
+    @contextmanager
+    def _deciding(self, space: str | None, actor: str = OWNER) -> Iterator[Decision]:
+        with self._store.writing(), self._store.reading():
+            self._cache.refresh()
+            decision = Decision(self._cache, self._clock, space, actor)
+            yield decision
+            for event in decision.events:
+                self._store.facts.add_event(event)

@@ -1,0 +1,1 @@
+"""The user's own chat model: its client, its budget and its prompts."""

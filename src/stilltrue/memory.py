@@ -1,0 +1,830 @@
+"""The one facade. Every door calls these verbs."""
+
+import copy
+import os
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from dataclasses import replace
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self, get_args
+
+import numpy as np
+
+from stilltrue import archive, doctor
+from stilltrue import arguments as check
+from stilltrue.arguments import Messages, Moment
+from stilltrue.config import ChatModel, chat_model
+from stilltrue.consolidate import intake, submitted
+from stilltrue.consolidate.draft import Draft
+from stilltrue.decisions import erasure
+from stilltrue.decisions.facts import Decisions
+from stilltrue.engine import Engine, Workspace
+from stilltrue.errors import InputError, NotFoundError, StoreError
+from stilltrue.forecast import review
+from stilltrue.forecast.heal import Healer
+from stilltrue.forecast.predict import Forecaster, stale_already
+from stilltrue.models.labels import TOPICS
+from stilltrue.models.local import Models
+from stilltrue.policy.view import View
+from stilltrue.recall.context import Composer
+from stilltrue.recall.explain import explain
+from stilltrue.recall.inferred import inference
+from stilltrue.recall.query import read_query
+from stilltrue.recall.request import read_request
+from stilltrue.recall.search import activation_path, search
+from stilltrue.records import (
+    BARRED,
+    BUILT_IN,
+    OWNER,
+    Action,
+    Backlog,
+    Clock,
+    Context,
+    Episode,
+    Explanation,
+    Fact,
+    Hit,
+    Imported,
+    Message,
+    Scope,
+    Stages,
+    Status,
+)
+from stilltrue.records.lived import Night, Temperament
+from stilltrue.records.sleep import (
+    PREFIX,
+    Audit,
+    Grounds,
+    Inference,
+    InferenceKind,
+    InferenceStatus,
+    Slept,
+)
+from stilltrue.records.upkeep import (
+    Check,
+    Erasure,
+    Forecast,
+    Grant,
+    Question,
+    QuestionKind,
+    Repair,
+    Usage,
+)
+from stilltrue.state.episode_index import NONE
+from stilltrue.store import Location, Store, open_database, tables, tokens
+from stilltrue.store.account import users
+from stilltrue.text.forgetting import asks_to_forget
+from stilltrue.text.secrets import without_secrets
+
+if TYPE_CHECKING:  # it is off unless asked for, and so is not imported until then
+    from stilltrue.lived.verbs import Lived
+_QUIET_SECONDS, _UPKEEP_SECONDS = 300, 3600
+Progress = Callable[[int], None]
+LONGEST_EVIDENCE = 20_000
+_INDEXED_ON_THE_WAY = 16
+_HEALING_HORIZON = 30
+# The modules of `sleep` are imported where they are used, so that a cold `context` does without.
+_SLEPT = "slept"
+
+
+class Memory:
+    """One user's memory. A context manager, and safe to share between threads."""
+
+    def __init__(
+        self,
+        store: Location | None = None,
+        user: str = "default",
+        space: str | None = None,
+        llm: ChatModel | str | Literal[False] | None = None,
+        *,
+        background: bool = False,
+        embedder: str | None = None,
+        clock: Clock | None = None,
+        stages: Stages | None = None,
+    ) -> None:
+        self._scope = checked_scope(user, space)
+        models = Models(embedder or os.environ.get("STILLTRUE_EMBEDDER") or None)
+        self._engine = Engine(store, models, chat_model(llm), clock, stages or Stages())
+        self._owns_engine = True
+        if background:
+            self._engine.start(lambda user: self.scoped(user, None)._upkeep())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the store. Pending work stays queued. Closing a `scoped` memory does nothing."""
+        if self._owns_engine:
+            self._engine.close()
+
+    def scoped(self, user: str | None = None, space: str | Literal[False] | None = False) -> Self:
+        """The same store and models, for another user or space. `space=None` leaves all spaces."""
+        other = copy.copy(self)
+        user = self._scope.user if user is None else user
+        other._scope = checked_scope(user, self._scope.space if space is False else space)
+        other._owns_engine = False
+        return other
+
+    @property
+    def user(self) -> str:
+        """Whose memory this is."""
+        return self._scope.user
+
+    @property
+    def space(self) -> str | None:
+        """Which of their spaces."""
+        return self._scope.space
+
+    @property
+    def location(self) -> str:
+        """The store's path, or its URL without any password."""
+        return self._engine.db.name
+
+    @property
+    def llm(self) -> ChatModel | None:
+        """The user's own chat model, if there is one."""
+        return self._engine.chat_model
+
+    @property
+    def paused(self) -> bool:
+        """Whether this user's memory is paused."""
+        return self._store.settings.paused
+
+    def now(self) -> datetime:
+        """The present, by this memory's clock."""
+        return self._engine.now()
+
+    def users(self) -> list[str]:
+        """Everyone who has something in this store."""
+        return users(self._engine.db)
+
+    def spaces(self) -> list[str]:
+        """The spaces in which this user has said something."""
+        return self._store.episodes.spaces()
+
+    def add(
+        self, messages: Messages, conversation: str | None = None, at: Moment | None = None
+    ) -> list[Episode]:
+        """Store messages, all or none. They are durable and found by word on return."""
+        now, conversation = self._engine.now(), check.label(conversation, "`conversation`")
+        parsed = check.parse(messages, self._scope, conversation, when(at, "at") or now, now)
+        if self.paused:
+            return [message.episode for message in parsed]
+        episodes = intake.store_messages(self._store, parsed)
+        self._engine.wake()
+        return episodes
+
+    def import_export(
+        self, path: Location, progress: Progress | None = None, own_writing: bool = False
+    ) -> Imported:
+        """Store an export, a document or a folder of them. A repeat adds nothing."""
+        self._refuse_if_paused()
+        source, store = check.path(path), self._store
+        with archive.found_at(source) as ours:
+            if ours is None:
+                now = self._engine.now()
+                imported = intake.store_export(
+                    store, self._scope, source, own_writing, now, progress
+                )
+            elif self.space:
+                raise InputError("An export restores every space. Import it with no space named.")
+            else:
+                imported = archive.restore(store, ours, progress)
+                self.index()
+        self._engine.wake()
+        return imported
+
+    def index(self, progress: Progress | None = None) -> None:
+        """Finish pending vectors now. `progress` is called with the count of each batch."""
+        while done := self._workspace.pipeline.indexer.index_batch():
+            if progress:
+                progress(done)
+
+    def consolidate(self, progress: Progress | None = None, retry: bool = True) -> Backlog:
+        """Finish all pending work now, and `retry` failed work at once. Returns what is left."""
+        workspace = self._workspace
+        pipeline = workspace.pipeline
+        if retry:
+            workspace.store.queue.retry_now()
+        # By turns, so that a long import has both facts and vectors for its newest part soon.
+        while done := pipeline.indexer.index_batch() + pipeline.consolidate_batch():
+            if progress:
+                progress(done)
+        pipeline.admission.record_expiries()
+        while workspace.llm_pass and (done := workspace.llm_pass.step()):
+            if progress:
+                progress(done)
+        return self.backlog()
+
+    def backlog(self) -> Backlog:
+        """The work that is pending, and the work that failed."""
+        return self._store.queue.backlog()
+
+    def usage(self) -> list[Usage]:
+        """The calls and tokens that this user's memory has asked of chat models."""
+        return self._store.tallies.usage()
+
+    def remember(self, text: str, sources: Iterable[str] = (), author: str = OWNER) -> Fact:
+        """Keep a fact. It is quarantined unless the episodes in `sources`, if any, support it."""
+        self._refuse_if_paused()
+        text, models, now = _statement(text), self._engine.models, self._engine.now()
+        author = author if author == OWNER else agent_name(author)
+        if cited := self._episodes(check.listed(sources, "`sources`", 1000)):
+            draft = submitted.cited_statement(models, text, cited, self.user, author, now)
+            if draft.fact.failing_claim:  # then the words are not the sources', but were said here
+                draft = replace(draft, fact=replace(draft.fact, space=self.space))
+            return self._keep(None, draft)
+        if author != OWNER:
+            raise InputError("A fact by anyone but the user must cite `sources`.")
+        return self._keep(*submitted.own_statement(models, text, self._scope, now))
+
+    def report(self, text: str, evidence: str, author: str = "agent") -> Fact:
+        """Keep an agent's report of what the user said. It is gated against their quoted words."""
+        self._refuse_if_paused()
+        if not check.text(evidence, "`evidence`", LONGEST_EVIDENCE).strip():
+            raise InputError("A report needs `evidence`: the user's own words, quoted exactly.")
+        if asks_to_forget(evidence):
+            raise InputError("The user asked for this not to be remembered, so it was not.")
+        parts = _statement(text), evidence, self._scope, agent_name(author), self._engine.now()
+        return self._keep(*submitted.reported_statement(self._engine.models, *parts))
+
+    def search(
+        self,
+        query: str,
+        k: int = 10,
+        kind: Literal["episode", "fact", "summary"] | None = None,
+        as_of: Moment | None = None,
+        known_at: Moment | None = None,
+        spread: bool = False,
+    ) -> list[Hit]:
+        """The best `k` episodes and facts: those true `as_of` a time, or learned by `known_at`."""
+        if kind not in (None, "episode", "fact", "summary"):
+            raise InputError('`kind` must be "episode", "fact", "summary" or None.')
+        times, text = (
+            (when(as_of, "as_of"), when(known_at, "known_at")),
+            check.text(query, "The query"),
+        )
+        if not check.count(k, "`k`") or not text.strip():
+            return []
+        view = self._searchable_view(None)
+        with view.reading():
+            hits = search(view, read_query(view, text), k, kind, *times, spread)
+        view.store.tallies.count_uses(hit.id for hit in hits if hit.kind != "episode")
+        return hits
+
+    def context(
+        self, query: str, budget: int = 1500, now: Moment | None = None, hurry: bool = False
+    ) -> Context:
+        """What to tell a chat model before it answers `query`, in at most `budget` tokens."""
+        text, budget = check.text(query, "The query"), check.count(budget, "`budget`")
+        view, engine = self._searchable_view(now), self._engine
+        with view.reading():
+            request = read_request(view, read_query(view, text), hurry)
+            composer = Composer(view, request, engine.pending, engine.stages, budget, stale_already)
+            context = composer.compose()
+            view.store.tallies.count_uses(composer.used)
+        if composer.offered:
+            at = max(view.now, composer.offered.record().at)
+            step = replace(composer.offered.record(), action="offered", at=at, recorded_at=view.now)
+            with suppress(StoreError):  # a full disk must not stop a reply
+                view.store.facts.add_event(replace(step, reason="its topic came up"))
+        return context
+
+    def facts(self, status: Status | None = "current", implied: bool = False) -> list[Fact]:
+        """The facts of one status, or of all, oldest first. `implied` adds the guesses."""
+        if status is not None and status not in get_args(Status):
+            raise InputError(f"`status` must be one of {', '.join(get_args(Status))}, or None.")
+        view = self._view()
+        with view.reading(episodes=False):
+            facts = view.cache.facts(self.space, view.now, implied)
+            return sorted((f for f in facts if status in (None, f.status)), key=lambda f: f.said_at)
+
+    def why(self, id: str, query: str | None = None) -> Explanation | Grounds:
+        """A fact or an inference with its evidence. A `query` adds the activation path."""
+        view = self._view()
+        if is_inference(id):
+            from stilltrue.sleep.listing import grounds
+
+            with view.reading(episodes=False):
+                return grounds(view, id)
+        asked = None if query is None else read_query(view, check.text(query, "The query"))
+        with view.reading(episodes=asked is not None):
+            found = explain(view, self._fact(id))
+            return replace(found, path=activation_path(view, asked, id)) if asked else found
+
+    def effects(self, id: str) -> list[Fact]:
+        """The facts that an episode states, confirms or outdates."""
+        view = self._view()
+        with view.reading(episodes=False):
+            [episode] = self._episodes([id], withheld=True)
+            cache = view.cache
+            touched = [] if id in cache.withheld else cache.touched_by(episode.id)
+            facts = (cache.fact(each, self.space, view.now) for each in touched)
+            return [
+                f for f in facts if f and not f.implied_by and f.topic not in cache.excluded_topics
+            ]
+
+    def conversation(self, id: str, around: int = 3) -> list[Episode]:
+        """An episode with the turns before and after it. Secrets are masked, in place."""
+        view = self._view()
+        with view.reading():
+            [episode], index = self._episodes([id]), view.index
+            rows = index.rows_of(list(view.store.episodes.seqs([episode.id]).values())).tolist()
+            [own] = rows
+            for _ in range(min(check.count(around, "`around`"), len(index))):
+                ends = [index["previous"][rows[0]]], [index["next"][rows[-1]]]
+                before, after = ([int(row) for row in end if row != NONE] for end in ends)
+                if not before and not after:
+                    break
+                rows[:0] = before
+                rows += after
+            turns = view.episodes(
+                [row for row in rows if row == own or index.visible(self.space)[row]]
+            )
+        return [replace(turn, text=without_secrets(turn.text)) for turn in turns.values()]
+
+    def warm(self) -> None:
+        """Load the models and this user's indexes now, so that the first request need not."""
+        self._engine.models.warm()
+        view = self._view()
+        with view.reading():
+            view.table()
+
+    def confirm(self, id: str) -> Fact | Inference:
+        """Say that a fact or an inference is true now. This lifts any doubt or quarantine."""
+        if is_inference(id):
+            return self._decide_inference(id, True)
+        return self._decide(id, "confirmed")
+
+    def correct(self, id: str, text: str) -> Fact:
+        """Replace a fact with the user's own words. Returns the new fact."""
+        old = self._stated(id)
+        new = self.remember(text)
+        if new.id == old.id:
+            return self._decide(id, "confirmed")
+        self._decisions.correct(old, new, self.space)
+        return self._fact(new.id)
+
+    def reject(self, id: str) -> Fact | Inference:
+        """Say that a fact or an inference is wrong. Only the user can bring it back."""
+        if is_inference(id):
+            return self._decide_inference(id, False)
+        self._decisions.decide(self._fact(id), "rejected", self.space)
+        return self._fact(id)
+
+    def lock(self, id: str) -> Fact:
+        """Keep a fact current whatever is said later, and put it first in the context."""
+        return self._decide(id, "locked")
+
+    def unlock(self, id: str) -> Fact:
+        """Let later statements outdate the fact again."""
+        return self._decide(id, "unlocked")
+
+    def merge(self, id: str, into: str) -> Fact:
+        """Say that two facts are one. Returns the one that stays, with the evidence of both."""
+        fact, kept = self._stated(id), self._stated(into)
+        barred = {fact.status, kept.status} & BARRED
+        if fact.id == kept.id or barred or fact.merged_into or kept.merged_into:
+            raise InputError("Name two facts, of which neither is quarantined, rejected or merged.")
+        if (fact.space, fact.speaker) != (kept.space, kept.speaker):
+            raise InputError("Only facts of one speaker, in one space, can be merged.")
+        self._decisions.merge(fact, kept, self.space)
+        return self._fact(into)
+
+    def settle(self, id: str, still_true: bool, actor: str = OWNER) -> Fact | Inference:
+        """Answer a question of `review`. An agent may settle only a doubt or a check-in."""
+        if not isinstance(still_true, bool):
+            raise InputError("`still_true` must be True or False.")
+        if is_inference(id):
+            if actor != OWNER:
+                raise InputError("Only the user can settle a proposal.")
+            return self._decide_inference(id, still_true)
+        fact = self._stated(id)
+        if actor != OWNER:
+            self._decisions.settle_as_agent(fact, still_true, self.space, agent_name(actor))
+        elif still_true:
+            self._decisions.decide(fact, "confirmed", self.space)
+        elif fact.locked:
+            raise InputError("This fact is locked. Unlock it first.")
+        else:
+            wrong = fact.status in BARRED
+            self._decisions.decide(fact, "rejected" if wrong else "superseded", self.space)
+        return self._fact(id)
+
+    def retract(self, id: str, actor: str = OWNER) -> Fact:
+        """Take a fact out of use, and hold it for review. `undo` or `confirm` brings it back."""
+        fact = self._stated(id)
+        if fact.locked:
+            raise InputError("The user has locked this fact, so it cannot be retracted.")
+        if fact.status not in BARRED:
+            self._decisions.retract(
+                fact, self.space, actor if actor == OWNER else agent_name(actor)
+            )
+        return self._fact(id)
+
+    def undo(self, id: str | None = None) -> Fact | Inference:
+        """Take back the last decision or repair on this id, or else the user's last decision."""
+        if inference := self._undo_inference(id):
+            return inference
+        return self._fact(self._decisions.undo(id and self._fact(id).id, self.space))
+
+    def preview_erase(
+        self, id: str | None = None, *, conversation: str | None = None, user: str | None = None
+    ) -> Erasure:
+        """What `erase` would destroy."""
+        return erasure.preview(self.scoped(user)._view(), id, conversation, user)
+
+    def erase(
+        self, id: str | None = None, *, conversation: str | None = None, user: str | None = None
+    ) -> None:
+        """Destroy an episode, a fact, a conversation or a user, and all that came from it."""
+        erasure.erase(self.scoped(user)._view(), id, conversation, user)
+        self._engine.wake()
+
+    def pause(self) -> None:
+        """Store nothing more for this user until `resume`. What is known can still be read."""
+        self._store.settings.switch(True, "pause")
+
+    def resume(self) -> None:
+        """End a pause."""
+        self._store.settings.switch(False, "pause")
+
+    def exclude(self, topic: str) -> None:
+        """Keep no new facts on a topic, and hide those that are known."""
+        self._store.settings.switch(True, "exclude", _topic(topic))
+
+    def include(self, topic: str) -> None:
+        """End an exclusion. What was said during it stays hidden."""
+        self._store.settings.switch(False, "exclude", _topic(topic))
+
+    @property
+    def excluded(self) -> list[str]:
+        """The topics that this user has excluded."""
+        return sorted(self._store.settings.values("exclude"))
+
+    def forecast(
+        self, days: float = 90, now: Moment | None = None, turns: int | None = None
+    ) -> list[Forecast]:
+        """The current facts, by their chance of being untrue in `days` days or `turns` turns."""
+        workspace, view, space = self._workspace, self._view(now), self.space
+        with view.reading():
+            cache, index = view.cache, view.index
+            facts = [fact for fact in cache.facts(space, view.now) if not fact.merged_into]
+            own = index.visible(space) & index.testimony() & (index["speaker"] == 0)
+            forecaster = workspace.forecasters.setdefault(space, Forecaster())
+            times = np.sort(index["at"][own])
+            return forecaster.forecast(
+                facts, lambda id: cache.history(id, space), times, view.now, days, turns
+            )
+
+    def heal(self) -> list[Repair]:
+        """Verify the riskiest facts against later words, and queue check-ins for the rest."""
+        pipeline = self._workspace.pipeline
+        pipeline.indexer.index_latest(64)
+        return Healer(self._view(), pipeline.admission).heal(self.forecast(_HEALING_HORIZON))
+
+    def review(self, limit: int = 10, kind: QuestionKind | None = None) -> list[Question]:
+        """What is most useful for the user to `settle`, most useful first."""
+        kinds = get_args(QuestionKind)
+        if kind not in (None, *kinds):
+            raise InputError(f"`kind` must be one of {', '.join(kinds)}, or None.")
+        forecasts = self.forecast(_HEALING_HORIZON) if kind in (None, "check-in") else []
+        view = self._view()
+        with view.reading(episodes=False):
+            limit = check.count(limit, "`limit`")
+            found = review.questions(view, forecasts, [kind] if kind else kinds, limit)
+            if kind in (None, "proposal") and len(found) < limit:
+                from stilltrue.sleep.listing import proposals
+
+                found += islice(proposals(view, limit), limit - len(found))
+            return found
+
+    def sleep(self) -> Slept:
+        """Derive links, summaries and abstractions from what has been read, in every space."""
+        workspace = self._workspace
+        with workspace.store.working("sleep"):
+            workspace.pipeline.admission.record_expiries()
+            for space in (None, *self.spaces()):
+                self.scoped(space=space)._sleep_lived()
+            slept = self._derive()
+            if workspace.llm is None:
+                return slept
+            from stilltrue.sleep.refine import refine
+
+            return refine(self._view(), workspace.llm, slept)
+
+    def rebuild(self) -> Slept:
+        """Drop the derived layer, and make it again from the log. It calls no chat model."""
+        store = self._store
+        with store.working("sleep"):
+            with store.writing():
+                store.inferences.clear()
+            return self._derive()
+
+    def inferences(
+        self,
+        kind: InferenceKind | None = None,
+        status: InferenceStatus | None = None,
+        limit: int = 100,
+    ) -> list[Inference]:
+        """What sleep has derived: abstractions first and edges last, each kind latest first."""
+        from stilltrue.sleep.listing import listed
+
+        for name, value, choices in (
+            ("kind", kind, get_args(InferenceKind)),
+            ("status", status, get_args(InferenceStatus)),
+        ):
+            if value not in (None, *choices):
+                raise InputError(f"`{name}` must be one of {', '.join(choices)}, or None.")
+        view = self._view()
+        with view.reading(episodes=False):
+            return list(islice(listed(view, kind, status), check.count(limit, "`limit`")))
+
+    def links(self, id: str) -> list[Inference]:
+        """The edges of a fact or of an episode's facts, and all else that rests on them."""
+        view = self._view()
+        with view.reading(episodes=False):
+            if check.text(id, "An id").startswith("e_"):
+                ids = [self._episodes([id])[0].id, *view.cache.stated_in(id)]
+            else:
+                ids = [self._fact(id).id]
+            found = (inference(view, entry) for entry in view.store.inferences.citing(ids))
+            return sorted(filter(None, found), key=lambda each: (each.kind, each.at))
+
+    def audit(self, outliers: bool = True) -> Audit:
+        """Who wrote what, what models changed, and the `outliers`: most generic or retrieved."""
+        from stilltrue.sleep.audit import audit
+
+        view = self._view()
+        with view.reading(episodes=False):
+            return audit(view, outliers)
+
+    def revert(self, model: str) -> int:
+        """Take back everything that one model reworded. Returns how many texts changed."""
+        from stilltrue.sleep.wording import revert
+
+        with self._store.working("sleep"):
+            changed = revert(self._store, check.text(model, "A model"), self.space)
+        if changed is None:
+            raise NotFoundError(f"{model[:80]!r} has reworded nothing. `audit` names the models.")
+        return changed
+
+    def lived(
+        self, temperament: Temperament | str | None = None, seed: int | None = None
+    ) -> "Lived":
+        """This space's deliberately imperfect memory. A temperament or seed is remembered."""
+        from stilltrue.lived.verbs import Lived
+
+        parts = self._store, self._engine.models, self._scope, self._engine.now
+        lived = Lived(*parts, lambda: self._workspace.llm)
+        lived.configure(temperament, seed)
+        return lived
+
+    def export(self, folder: Location) -> Path:
+        """Write all of this user's memory, in every space, to a new folder."""
+        target, workspace = check.path(folder), self._workspace
+        workspace.save_tallies()
+        view = self._view()
+        with view.reading(episodes=False):
+            facts: list[Fact] = [
+                fact
+                for row in view.cache.stored.values()
+                if not row.implied_by and (fact := view.cache.fact(row.id, row.space, view.now))
+            ]
+        archive.write(workspace.store, facts, target, view.now)
+        return target
+
+    def backup(self, path: Location) -> Path:
+        """Copy the whole SQLite store, with all its users, to a new file. Others may be writing."""
+        target = check.path(path)
+        with archive.new_path(target) as copy:
+            self._engine.db.backup(copy)
+        return target
+
+    def move_to(self, store: Location) -> list[str]:
+        """Copy every user to another store, such as PostgreSQL. Returns their names."""
+        source, names = self._engine.db, users(self._engine.db, everyone=True)
+        with closing(open_database(store)) as target:
+            if target.name == source.name:
+                raise InputError("That is this same store.")
+            pairs = [(Store(source, name), Store(target, name)) for name in names]
+            for old, new in pairs:
+                if not tables.is_empty(new) and not tables.is_copy(old, new):
+                    raise InputError(
+                        f"{target.name} has another memory for {new.user!r}. Nothing was moved."
+                    )
+            for old, new in pairs:
+                if tables.is_empty(new):  # else an earlier run was cut short after this user
+                    tables.copy(old, new)
+            tokens.copy(source, target)
+        return names
+
+    def doctor(self) -> list[Check]:
+        """Check the store, its indexes, the models and this user's failed work."""
+        return list(doctor.examine(self._engine, self._store))
+
+    def reindex(self, progress: Progress | None = None) -> None:
+        """Rebuild each of this user's indexes from the log."""
+        with self._store.working():
+            self._engine.db.rebuild_own_indexes()
+            tables.rebuild_indexes(self._store)
+        self.index(progress)
+
+    def grant(self, spaces: Iterable[str] = ()) -> str:
+        """A new server token for this user, in all of their spaces or only in these."""
+        named = [check.label(each, "A space") for each in check.listed(spaces, "`spaces`", 1000)]
+        if None in named:
+            raise InputError("A space must not be empty.")
+        return tokens.issue(
+            self._engine.db, self.user, list(filter(None, named)), self._engine.now()
+        )
+
+    def grants(self) -> list[Grant]:
+        """This user's tokens. The tokens themselves are not kept."""
+        return tokens.listed(self._engine.db, self.user)
+
+    def revoke(self, id: str) -> None:
+        """End one of this user's tokens."""
+        if not tokens.revoke(self._engine.db, self.user, check.text(id, "An id")):
+            raise NotFoundError(f"This user has no token {id[:12]!r}.")
+
+    def granted(self, token: str) -> Grant | None:
+        """What a token reaches, whoever's it is."""
+        return tokens.find(self._engine.db, token) if isinstance(token, str) else None
+
+    def _upkeep(self) -> None:
+        """Heal and sleep, at most once an hour, when the user has been quiet and all is read."""
+        store, now = self._store, self._engine.now().timestamp()
+        with store.working("upkeep", wait=False) as ours:
+            lately = now - (store.notes.get("upkeep", "last") or 0) < _UPKEEP_SECONDS
+            if not ours or lately or self.paused or store.queue.first("consolidate", 1):
+                return
+            if not _QUIET_SECONDS <= now - store.episodes.last_learned() < now:
+                return
+            store.notes.put("upkeep", "last", now)
+            for space in (None, *self.spaces()):
+                self.scoped(space=space).heal()
+            self.sleep()
+
+    @property
+    def _workspace(self) -> Workspace:
+        return self._engine.workspace(self._scope.user)
+
+    @property
+    def _store(self) -> Store:
+        return self._workspace.store
+
+    def _view(self, now: Moment | None = None) -> View:
+        return self._workspace.view(self._scope.space, when(now, "now"))
+
+    def _fact(self, id: str) -> Fact:
+        view = self._view()
+        with view.reading(episodes=False):
+            fact = view.cache.fact(check.text(id, "An id"), self._scope.space, view.now)
+        if fact is None:
+            raise NotFoundError(f"There is no fact {id[:40]!r}.")
+        return fact
+
+    def _episodes(self, ids: Iterable[str], withheld: bool = False) -> list[Episode]:
+        ids = [check.text(id, "An id") for id in ids]
+        view = self._view()
+        with view.reading(episodes=False):
+            found = view.store.episodes.by_id(ids)
+            for id in ids:
+                hidden = id in view.cache.withheld and not withheld
+                if hidden or id not in found or not self._scope.sees(found[id].space):
+                    raise NotFoundError(f"There is no episode {id[:40]!r}.")
+        return list(found.values())
+
+    def _refuse_if_paused(self) -> None:
+        if self.paused:
+            raise InputError("This memory is paused, so nothing was stored. Resume it first.")
+
+    def _keep(self, episode: Episode | None, draft: Draft) -> Fact:
+        store, pipeline = self._store, self._workspace.pipeline
+        if draft.topic in store.settings.values("exclude"):
+            raise InputError(f"This is about {draft.topic}, a topic that is excluded.")
+        with store.working():
+            pipeline.indexer.index_facts()
+            if episode:
+                intake.store_messages(store, [Message(episode, None)], read=False)
+            else:
+                self._episodes(span.episode for span in draft.fact.evidence)  # not erased meanwhile
+            if (id := pipeline.admission.admit(draft)) is None:
+                if episode:
+                    store.episodes.withhold(episode.id)
+                raise InputError("The user rejected this fact. Only they can say it anew.")
+        self._engine.wake()
+        return self._fact(id)
+
+    def _searchable_view(self, now: Moment | None) -> View:
+        """The newest few turns get their vectors first, so that they are found by meaning too."""
+        with suppress(StoreError):  # on a full disk they are still found by word
+            self._workspace.pipeline.indexer.index_latest(_INDEXED_ON_THE_WAY)
+        return self._view(now)
+
+    @property
+    def _decisions(self) -> Decisions:
+        return self._workspace.pipeline.admission.decisions
+
+    def _stated(self, id: str) -> Fact:
+        if is_inference(id):
+            raise InputError("This is an inference, which can only be confirmed or rejected.")
+        if (fact := self._fact(id)).implied_by:
+            raise InputError("This is only a guess. To make it a fact, say it with `remember`.")
+        return fact
+
+    def _decide(self, id: str, action: Action) -> Fact:
+        self._decisions.decide(self._stated(id), action, self.space)
+        return self._fact(id)
+
+    def _derive(self) -> Slept:
+        from stilltrue.sleep.derive import derive
+
+        store = self._store
+        with store.working():
+            self._workspace.pipeline.indexer.index_facts()
+        if not store.settings.values(_SLEPT):
+            store.settings.switch(True, _SLEPT)
+        return derive(self._view())
+
+    def _catch_up_inferences(self) -> None:
+        """If this memory has a layer, bring it into line with the log."""
+        if self._store.settings.values(_SLEPT):
+            with self._store.working("sleep"):
+                self._derive()
+
+    def _inference(self, id: str) -> Inference:
+        from stilltrue.sleep.listing import find
+
+        view = self._view()
+        with view.reading(episodes=False):
+            return find(view, id)[1]
+
+    def _decide_inference(self, id: str, accepted: bool) -> Inference:
+        from stilltrue.sleep.decisions import decide
+
+        decide(self._view(), id, accepted)
+        return self._inference(id)
+
+    def _undo_inference(self, id: str | None) -> Inference | None:
+        """None where the decision to take back is one on a fact."""
+        from stilltrue.sleep import decisions
+
+        if id is not None and not is_inference(id):
+            return None
+        if (verdict := decisions.last(self._view(), id)) is None:
+            if id is None:
+                return None
+            raise InputError("There is no decision to undo.")
+        before = self._inference(verdict.id)
+        decisions.undo(self._view(), verdict)
+        self._catch_up_inferences()
+        if self._store.inferences.get(verdict.id):
+            return self._inference(verdict.id)
+        return replace(before, status="withdrawn", confirmed_by=None)
+
+    def _sleep_lived(self) -> Night | None:
+        """Sleep the lived memory, if this user has one in this space."""
+        from stilltrue.lived.mind import Profile
+
+        return self.lived().sleep() if Profile.load(self._store, self.space) else None
+
+
+def checked_scope(user: str, space: str | None) -> Scope:
+    name = check.label(user, "`user`")
+    if name is None:
+        raise InputError("`user` must not be empty.")
+    return Scope(name, check.label(space, "`space`"))
+
+
+def when(value: Moment | None, name: str) -> datetime | None:
+    return None if value is None else check.moment(value, f"`{name}`")
+
+
+def _statement(text: str) -> str:
+    return " ".join(check.text(text, "A fact", submitted.LONGEST_FACT).split())
+
+
+def agent_name(name: str) -> str:
+    name = " ".join(check.text(name, "An author", 80).split())
+    if name.casefold() in ("", OWNER, BUILT_IN):
+        raise InputError(f"An agent needs a name of its own, and cannot be called {name!r}.")
+    return name
+
+
+def _topic(topic: str) -> str:
+    if not isinstance(topic, str) or topic not in TOPICS:
+        raise InputError(
+            f"{check.brief(topic)} is not a topic. The topics are {', '.join(TOPICS)}."
+        )
+    return topic
+
+
+def is_inference(id: str) -> bool:
+    return check.text(id, "An id").startswith(PREFIX)

@@ -1,0 +1,1 @@
+"""What may be shown to whom, and who may change what."""

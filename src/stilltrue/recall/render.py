@@ -1,0 +1,106 @@
+"""How facts are put to a chat model: dated lines under headings, within a budget of tokens."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from stilltrue.records import Context, Fact
+from stilltrue.text.wrappers import HEADINGS
+
+NOTHING = "Nothing is known about the user that bears on this."
+STABLE = ("essential", "instructions", "current")
+_SHORTEST_LINE = 12
+
+
+@dataclass
+class Sections:
+    budget: int
+    count_tokens: Callable[[str], int]
+    used: int = 0
+    facts: set[str] = field(default_factory=set)  # the ids of those shown
+    said: set[str] = field(default_factory=set)  # words, in their plain form
+    _used_by_stable: int = 0
+    _overflowed: bool = False
+    _lines: dict[str, list[str]] = field(default_factory=dict)
+    _sources: dict[str, None] = field(default_factory=dict)
+
+    def has_room(self, share: float = 1.0) -> bool:
+        return self.used + _SHORTEST_LINE <= self.budget * share
+
+    def might_hold(self, lines: int, share: float) -> bool:
+        return lines * _SHORTEST_LINE <= self.budget * share
+
+    def would_hold(self, lines: Iterable[str], share: float) -> bool:
+        """Whether these lines all fit in the section of current facts."""
+        cost = self._cost("current", "") + sum(self.count_tokens(f"- {line}") for line in lines)
+        return self._used_by_stable + cost <= self.budget * share
+
+    def _cost(self, section: str, line: str) -> int:
+        heading = 0 if section in self._lines else self.count_tokens(HEADINGS[section]) + 1
+        return heading + self.count_tokens(f"- {line}")
+
+    def add(self, section: str, line: str, sources: Iterable[str], share: float = 1.0) -> bool:
+        """Add the line if the page then fills no more than `share` of the budget.
+
+        For the stable sections only their own lines count, so that no request can change them.
+        """
+        line = " ".join(line.split())  # a user's line break must not start a heading
+        cost = self._cost(section, line)
+        counted = self._used_by_stable if section in STABLE else self.used
+        if counted + cost > self.budget * share or self.used + cost > self.budget:
+            self._overflowed = True
+            return False
+        self._lines.setdefault(section, []).append(line)
+        self._sources.update(dict.fromkeys(sources))
+        self.used += cost
+        self._used_by_stable += cost * (section in STABLE)
+        return True
+
+    def reverse(self, section: str) -> None:
+        self._lines.get(section, []).reverse()
+
+    def finish(self, anything_known: bool) -> Context:
+        if not self._lines:
+            cost = self.count_tokens(NOTHING)
+            says_so = cost <= self.budget and not (anything_known or self._overflowed)
+            text = NOTHING if says_so else ""
+            return Context(text, "", text, (), (), cost * says_so)
+        return Context(
+            text=self._render(HEADINGS),
+            stable=self._render(STABLE),
+            per_turn=self._render(section for section in HEADINGS if section not in STABLE),
+            warnings=tuple(self._lines.get("warnings", ())),
+            sources=tuple(self._sources),
+            tokens=self.used,
+        )
+
+    def _render(self, sections: Iterable[str]) -> str:
+        present = (section for section in sections if section in self._lines)
+        return "\n\n".join("\n- ".join([HEADINGS[name], *self._lines[name]]) for name in present)
+
+
+def day(moment: datetime) -> str:
+    return moment.astimezone().date().isoformat()
+
+
+def dated(moment: datetime, *notes: str | None) -> str:
+    return f"({', '.join([day(moment), *filter(None, notes)])})"
+
+
+def attribution(fact: Fact) -> str | None:
+    """Whose word it is, unless it is the user's own."""
+    return f"reported by {fact.author}" if fact.basis == "reported" else fact.speaker
+
+
+def age(fact: Fact, now: datetime) -> str:
+    days = (now - fact.confirmed_at).days
+    units = ((365, "years"), (30, "months"), (7, "weeks"), (1, "days"))
+    length = next((f"{days // size} {unit} ago" for size, unit in units if days >= 2 * size), None)
+    return f"last confirmed {length or 'in the past two days'}"
+
+
+def fate(fact: Fact, later: list[str]) -> str:
+    if fact.status == "expired" and fact.valid_to:
+        return f"ran out on {day(fact.valid_to)}."
+    verdict = "may no longer be true" if fact.status == "doubted" else "is no longer true"
+    return f"{verdict}. Said later: {'; '.join(later)}" if later else f"{verdict}."

@@ -1,0 +1,130 @@
+"""One user's episodes as arrays: who spoke, when, in which conversation, and with which words."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stilltrue.records import ROLES, SITTING_GAP
+from stilltrue.state.passages import InDatabase, InMemory, Passages
+from stilltrue.store import Store
+from stilltrue.store.account import Mirror
+from stilltrue.store.episode_features import FEATURES, HEARSAY, TESTIMONY, code_of
+from stilltrue.store.matrix import Column, Mask, Rows
+
+USER, ASSISTANT = ROLES.index("user"), ROLES.index("assistant")
+NONE = -1  # in place of a row
+_LINKS = ("sitting", "previous", "next")
+_MOST_CACHED_HOLDERS = 4_000_000
+
+
+class EpisodeIndex(Mirror):
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        super().__init__(store)
+
+    def _reset(self) -> None:
+        self._withheld_seen = 0
+        self._columns = {name: Column(FEATURES[name]) for name in FEATURES.names or ()}
+        self._columns |= {name: Column(np.int32) for name in _LINKS}
+        self._latest: dict[int, int] = {}  # the last row of each conversation
+        self._withheld: list[int] = []
+        self._visible: dict[tuple[str | None, bool], Mask] = {}
+        self._holders: dict[str, tuple[int, Rows]] = {}
+        self._cached_holders = 0
+        self.speakers: dict[int, str] = {}
+        self.total_length, self.latest_at = 0.0, -np.inf
+        searcher = InDatabase if self._store.db.searches_vectors else InMemory
+        self.passages: Passages = searcher(self._store, self._columns["seq"])
+
+    def __len__(self) -> int:
+        return len(self._columns["seq"])
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self._columns[column].values
+
+    def _catch_up(self) -> None:
+        if len(features := self._store.episodes.features(self._last_seq)):
+            self._take(features)
+            self._visible.clear()
+        for seq, _, episode, start, _ in self._store.episodes.withheld(self._withheld_seen):
+            if start is None:
+                self._withheld += self.rows_of([episode]).tolist()
+                self._visible.clear()
+            self._withheld_seen = seq
+        self.passages.catch_up()
+
+    @property
+    def _last_seq(self) -> int:
+        return int(self["seq"][-1]) if len(self) else 0
+
+    def _take(self, features: NDArray[Any]) -> None:
+        first = len(self)
+        for name in FEATURES.names or ():
+            self._columns[name].extend(features[name])
+        for name in _LINKS:
+            self._columns[name].pad(len(self), NONE)
+        self._link(first)
+        self.total_length += float(features["length"].sum(dtype=np.float64))
+        self.latest_at = max(self.latest_at, float(features["at"].max()))
+        named = features[features["speaker"] != 0]
+        seqs = dict(zip(named["speaker"].tolist(), named["seq"].tolist(), strict=True))
+        unknown = (seq for code, seq in seqs.items() if code not in self.speakers)
+        for episode in self._store.episodes.by_seq(unknown).values():
+            self.speakers[code_of(episode.speaker)] = str(episode.speaker)
+
+    def _link(self, first: int) -> None:
+        """Chain the new rows to the turns before them in their sittings."""
+        conversation, sitting = self["conversation"], self["sitting"]
+        known = (self._latest.get(code) for code in np.unique(conversation[first:]).tolist())
+        ends = np.array([row for row in known if row is not None], dtype=np.intp)
+        rows = np.concatenate([ends, np.arange(first, len(self))])
+        rows = rows[np.argsort(conversation[rows], kind="stable")]
+        same = conversation[rows[1:]] == conversation[rows[:-1]]
+        follows = same & (np.abs(np.diff(self["at"][rows])) <= SITTING_GAP.total_seconds())
+        self["previous"][rows[1:][follows]] = rows[:-1][follows]
+        self["next"][rows[:-1][follows]] = rows[1:][follows]
+        opens = np.append(True, ~follows)
+        sittings = np.where(rows < first, sitting[rows], rows)[opens]
+        sitting[rows] = sittings[opens.cumsum() - 1]
+        last = rows[np.append(~same, True)]
+        self._latest.update(zip(conversation[last].tolist(), last.tolist(), strict=True))
+
+    def rows_of(self, seqs: Any) -> Rows:
+        """The rows of those of the episodes that are not erased."""
+        if not len(self):
+            return np.zeros(0, np.intp)
+        rows = np.searchsorted(self["seq"], seqs).clip(max=len(self) - 1)
+        found: Rows = rows[self["seq"][rows] == seqs]
+        return found
+
+    def visible(self, space: str | None, spoken: bool = False) -> Mask:
+        """What a space sees. `spoken` leaves out system prompts and tools. Do not change it."""
+        if (space, spoken) not in self._visible:
+            visible = (self["space"] == 0) | (self["space"] == code_of(space))
+            # Reported words count only through the facts that passed: the rest may be planted.
+            visible &= self["cues"] & HEARSAY == 0
+            visible[self._withheld] = False
+            # An assistant's reply tends to repeat what it was asked not to remember.
+            replies = self["next"][self._withheld]
+            visible[replies[(replies != NONE) & (self["role"][replies] != USER)]] = False
+            if spoken:
+                visible &= (self["role"] == USER) | (self["role"] == ASSISTANT)
+            self._visible[space, spoken] = visible
+        return self._visible[space, spoken]
+
+    def testimony(self) -> Mask:
+        found: Mask = self["cues"] & TESTIMONY > 0
+        return found
+
+    def holders(self, term: str) -> Rows:
+        """The rows that hold a term. Only those added since it was last asked for are read."""
+        seen, rows = self._holders.get(term) or (0, np.zeros(0, np.intp))
+        if seen < self._last_seq:
+            newer = self.rows_of(self._store.episodes.holders(term, seen))
+            rows = np.concatenate([rows, newer])
+            self._cached_holders += len(newer) + 20
+            if self._cached_holders > _MOST_CACHED_HOLDERS:
+                self._holders, self._cached_holders = {}, len(rows)
+            self._holders[term] = self._last_seq, rows
+        return rows

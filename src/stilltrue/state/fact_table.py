@@ -1,0 +1,118 @@
+"""What a context needs to know of every fact, in columns, as seen from one space."""
+
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stilltrue.models.labels import TOPICS
+from stilltrue.records import Fact
+from stilltrue.state.fact_cache import FactCache
+from stilltrue.state.replay import FactState
+from stilltrue.store.facts import EventRow, FactRow
+from stilltrue.store.matrix import Column
+
+UNUSABLE, CURRENT, DOUBTED, SUPERSEDED, EXPIRED = range(5)
+SENSITIVE, CRITICAL = 0.4, 0.5
+_STATUSES = {"current": CURRENT, "doubted": DOUBTED, "superseded": SUPERSEDED}
+_TOPICS = {topic: number for number, topic in enumerate(TOPICS)}
+_NEVER = np.iinfo(np.int64).max
+# What a friend would know of a person before anything else.
+_CORE_TOPICS = frozenset(
+    {"identity", "home", "work", "partner", "family", "household", "pets", "diet", "school"}
+)
+_ROW = np.dtype(
+    [
+        ("status", "i1"),
+        ("confirmed_at", "i8"),
+        ("expires_at", "i8"),
+        ("standing", "f4"),  # its importance, whatever the request
+        ("topic", "i1"),
+        ("sensitive", "?"),
+        ("critical", "?"),
+        ("locked", "?"),
+        ("instruction", "?"),
+        ("owners", "?"),
+    ],
+    align=True,
+)
+_UNUSABLE_ROW = (UNUSABLE,) * len(_ROW.names or ())
+
+
+class FactTable:
+    """Its rows are those of the cache's matrices."""
+
+    def __init__(self, cache: FactCache, space: str | None) -> None:
+        self._cache, self._space = cache, space
+        self._ids: list[str] | None = None
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self._table.values[column]
+
+    def refresh(self) -> None:
+        cache = self._cache
+        if self._ids is not cache.ids:  # the cache has started again
+            self._ids, self._changes_seen = cache.ids, len(cache.changed)
+            self._table = Column(_ROW)
+            self._outdated_by: dict[int, list[str]] = {}
+            self.check_ins: dict[int, EventRow] = {}
+            self.labels: dict[str, tuple[Fact, datetime, str]] = {}  # as last put in a context
+            self._summarise()
+        changed = {cache.row(id) for id in cache.changed[self._changes_seen :]}
+        known, self._changes_seen = len(self._table), len(cache.changed)
+        if not changed and known == len(cache.ids):
+            return
+        ids, self._ids = self._ids, None  # if this is cut short, the next one starts again
+        for row in changed:
+            if row is not None and row < known:
+                self._table.values[row] = self._read(row)
+        self._table.extend([self._read(row) for row in range(known, len(cache.ids))])
+        self._summarise()
+        self._ids = ids
+
+    def _summarise(self) -> None:
+        usable = self["status"] != UNUSABLE
+        order = np.argsort(self["confirmed_at"], kind="stable")
+        self.place = np.zeros(len(usable), dtype=np.float32)  # from 0 for the earliest said to 1
+        self.place[order] = (usable[order].cumsum() - 1) / max(usable.sum(), 1)
+        self.is_cause = np.zeros(len(usable), dtype=bool)
+        causes = (self._cache.row(id) for ids in self._outdated_by.values() for id in ids)
+        self.is_cause[[row for row in causes if row is not None]] = True
+
+    def _read(self, row: int) -> tuple[Any, ...]:
+        fact = self._cache.stored[self._cache.ids[row]]
+        standing = self._cache.standing(fact.id, self._space)
+        self._outdated_by.pop(row, None)
+        self.check_ins.pop(row, None)
+        if standing is None or standing.barred_by:
+            return _UNUSABLE_ROW
+        if standing.challenges:
+            self._outdated_by[row] = standing.outdated_by
+        if standing.check_in:
+            self.check_ins[row] = standing.check_in
+        return (
+            _STATUSES[standing.status],
+            standing.confirmed_at,
+            standing.expires_at or _NEVER,
+            _importance(fact, standing),
+            _TOPICS[fact.topic],
+            fact.sensitive >= SENSITIVE,
+            fact.critical >= CRITICAL,
+            standing.locked,
+            fact.kind == "instruction",
+            not fact.speaker,
+        )
+
+    def statuses(self, now: int) -> NDArray[np.int8]:
+        status = self["status"].copy()
+        status[((status == CURRENT) | (status == DOUBTED)) & (self["expires_at"] <= now)] = EXPIRED
+        for topic in self._cache.excluded_topics:
+            status[self["topic"] == _TOPICS[topic]] = UNUSABLE
+        return status
+
+
+def _importance(fact: FactRow, standing: FactState) -> float:
+    core = fact.kind == "state" and fact.topic in _CORE_TOPICS
+    repeats = min(len({event.episode for event in standing.evidence}) - 1, 3)
+    return 0.3 * (fact.kind != "event") + 0.3 * core + 0.1 * repeats - 0.2 * bool(fact.speaker)
