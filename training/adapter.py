@@ -3,12 +3,13 @@
 import math
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
 
 import torch
-from safetensors.torch import save_file
-from tokenizers import Encoding, Tokenizer
+from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 from transformers import AutoModel
 
@@ -18,16 +19,91 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 GROUP = 512 if DEVICE == "cuda" else 32
 
 
+class _EightBit(torch.autograd.Function):
+    """A frozen layer's products at 8 bits, which on a CPU take 0.6 of the time."""
+
+    @staticmethod
+    def forward(context, states: Tensor, layer: "LowRank") -> Tensor:
+        context.layer = layer
+        return layer.frozen(states) if layer.exact else _product(states, layer.packed[0])
+
+    @staticmethod
+    def backward(context, gradient: Tensor) -> tuple[Tensor, None]:
+        return _product(gradient, context.layer.packed[1]), None
+
+
+def _packed(matrix: Tensor) -> object:
+    scales, zeros = matrix.abs().amax(1) / 127 + 1e-12, torch.zeros(len(matrix), dtype=torch.long)
+    codes = torch.quantize_per_channel(matrix.contiguous(), scales, zeros, 0, torch.qint8)
+    return torch.ops.quantized.linear_prepack(codes, None)
+
+
+def _product(rows: Tensor, packed: object) -> Tensor:
+    scales = rows.abs().amax(-1, keepdim=True) + 1e-20
+    return torch.ops.quantized.linear_dynamic(rows / scales, packed, True).mul_(scales)
+
+
 class LowRank(nn.Module):
-    def __init__(self, frozen: nn.Linear, rank: int) -> None:
+    """`exact` keeps the forward pass at full precision, for inputs with large outliers."""
+
+    def __init__(self, frozen: nn.Linear, rank: int, exact: bool = True, gain: float = 1) -> None:
         super().__init__()
-        self.frozen = frozen.bfloat16()
+        self.frozen, self.weight, self.exact, self.gain = frozen, frozen.weight, exact, gain
         self.down = nn.Parameter(torch.randn(rank, frozen.in_features) / frozen.in_features**0.5)
         self.up = nn.Parameter(torch.zeros(frozen.out_features, rank))
+        if DEVICE == "cpu":
+            self.packed = (None if exact else _packed(self.weight), _packed(self.weight.T))
 
     def forward(self, states: Tensor) -> Tensor:
-        states = states.bfloat16()
-        return self.frozen(states) + states @ self.down.T @ self.up.T
+        rows = states.flatten(0, -2)
+        quick = DEVICE == "cpu" and self.training
+        base = _EightBit.apply(rows, self) if quick else self.frozen(rows)
+        changed = torch.addmm(base, rows @ self.down.T, self.up.T, alpha=self.gain)
+        return changed.unflatten(0, states.shape[:-1])
+
+
+def changes(model: nn.Module) -> dict[str, Tensor]:
+    """Each adapted layer's two factors, as they are shipped."""
+    return {
+        f"{name}.{part}": value.detach().cpu().half()
+        for name, layer in model.named_modules()
+        if isinstance(layer, LowRank)
+        for part, value in (("up", layer.up * layer.gain), ("down", layer.down))
+    }
+
+
+@torch.no_grad()
+def resume(model: nn.Module, saved: dict[str, Tensor]) -> None:
+    """Go on from shipped weights."""
+    for name, layer in model.named_modules():
+        if isinstance(layer, LowRank):
+            layer.up.copy_(saved[f"{name}.up"] / layer.gain)
+            layer.down.copy_(saved[f"{name}.down"])
+
+
+def fit(
+    model: nn.Module, batches: Collection[list], loss: Callable[[list], Tensor], rate: float
+) -> None:
+    trained = [p for p in model.parameters() if p.requires_grad]
+    optimiser = torch.optim.AdamW(trained, rate, (0.9, 0.99), weight_decay=0.01, fused=True)
+    steps = len(batches)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min((step + 1) * 30 / steps, 1) * (1 - step / steps)
+    )
+    started, losses = time.monotonic(), []
+    for step, batch in enumerate(batches, 1):
+        model.train()
+        value = loss(batch)
+        optimiser.zero_grad()
+        value.backward()
+        nn.utils.clip_grad_norm_(trained, 1.0)
+        optimiser.step()
+        schedule.step()
+        losses.append(value.item())
+        if step % math.ceil(steps / 40) == 0:
+            seconds = time.monotonic() - started
+            print(f"{step}/{steps} loss {fmean(losses):.3f} {seconds:.0f}s", flush=True)
+            losses.clear()
 
 
 class Adapted(nn.Module):
@@ -37,9 +113,10 @@ class Adapted(nn.Module):
         random.seed(0)
         folder = base.fetch()
         self.base, self.pooling = base, pooling
+        self.settings: dict[str, str] = {}  # JSON, shipped beside the weights
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer.enable_truncation(384)
-        self.tokenizer.enable_padding(pad_to_multiple_of=4)
+        self.tokenizer.no_padding()
         self.encoder = AutoModel.from_pretrained(folder, attn_implementation="eager")
         self.encoder.requires_grad_(False)
         for name, layer in list(self.encoder.named_modules()):
@@ -54,8 +131,11 @@ class Adapted(nn.Module):
         """Outputs in the order given, computed in groups of like length."""
         order = sorted(range(len(inputs)), key=lambda i: len("".join(inputs[i])))
         groups = [[inputs[i] for i in order[n : n + GROUP]] for n in range(0, len(order), GROUP)]
-        outputs = torch.cat([self.run(self.tokenizer.encode_batch(group)) for group in groups])
+        outputs = torch.cat([self.run(self._ids(group)) for group in groups])
         return outputs[torch.tensor(order, device=DEVICE).argsort()]
+
+    def _ids(self, inputs: Sequence) -> list[list[int]]:
+        return [encoding.ids for encoding in self.tokenizer.encode_batch(inputs)]
 
     def _narrow_positions(self, width: int) -> None:
         """DeBERTa scores all 512 distances, however short the text. Keep those that can occur."""
@@ -65,13 +145,19 @@ class Adapted(nn.Module):
         for layer in stack.layer:
             layer.attention.self.pos_ebd_size = span
 
-    def run(self, encodings: list[Encoding]) -> Tensor:
-        ids = torch.tensor([e.ids for e in encodings], device=DEVICE)
-        mask = torch.tensor([e.attention_mask for e in encodings], device=DEVICE)
+    def resume(self, path: Path, frozen_layers: int = 0) -> dict[str, Tensor]:
+        """Go on from shipped weights, whose head is the caller's to take over."""
+        saved = {name: value.float() for name, value in load_file(path).items()}
+        resume(self.encoder, saved)
+        self.encoder.encoder.layer[:frozen_layers].requires_grad_(False)
+        return saved
+
+    def run(self, rows: Sequence[list[int]]) -> Tensor:
+        ids = padded(rows)
+        mask = (ids != 0).long()
         if self.encoder.config.model_type == "deberta-v2":
             self._narrow_positions(ids.shape[1])
-        with torch.autocast(DEVICE, torch.bfloat16):
-            states = self.encoder(ids, attention_mask=mask).last_hidden_state.float()
+        states = self.encoder(ids, attention_mask=mask).last_hidden_state
         if self.pooling == "first":
             states = states[:, 0]
         elif self.pooling == "mean":
@@ -82,26 +168,6 @@ class Adapted(nn.Module):
     def predict(self, inputs: Sequence) -> Tensor:
         self.eval()
         return self(inputs)
-
-    def fit(self, batches: list[list], loss: Callable[[list], Tensor], rate: float) -> None:
-        trained = [p for p in self.parameters() if p.requires_grad]
-        optimiser = torch.optim.AdamW(trained, rate, weight_decay=0.01, fused=True)
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimiser,
-            lambda step: min((step + 1) * 15 / len(batches), 1) * (1 - step / len(batches)),
-        )
-        self.train()
-        started = time.monotonic()
-        for step, batch in enumerate(batches, 1):
-            value = loss(batch)
-            optimiser.zero_grad()
-            value.backward()
-            nn.utils.clip_grad_norm_(trained, 1.0)
-            optimiser.step()
-            schedule.step()
-            if step % math.ceil(len(batches) / 5) == 0:
-                seconds = time.monotonic() - started
-                print(f"{step}/{len(batches)} loss {value:.3f} {seconds:.0f}s", flush=True)
 
     @torch.no_grad()
     def calibrate(self, logits: Tensor, truth: Tensor) -> None:
@@ -116,12 +182,15 @@ class Adapted(nn.Module):
         print(f"held out: accuracy {accuracy:.3f}, temperature {temperature}")
 
     def save(self, path: Path) -> None:
-        tensors = {
-            name.removeprefix("encoder."): value.detach().cpu().half()
-            for name, value in self.named_parameters()
-            if value.requires_grad
+        head = {
+            f"head.{name}": value.cpu().half() for name, value in self.head.state_dict().items()
         }
-        save_file(tensors, path, {"base": self.base.name, "revision": self.base.revision})
+        about = {"base": self.base.name, "revision": self.base.revision}
+        save_file(changes(self.encoder) | head, path, about | self.settings)
+
+
+def padded(rows: Sequence[list[int]]) -> Tensor:
+    return nn.utils.rnn.pad_sequence([torch.tensor(row, device=DEVICE) for row in rows], True)
 
 
 def batched(examples: list, size: int, length: Callable = len) -> Iterator[list]:

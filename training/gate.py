@@ -4,7 +4,7 @@ import random
 
 import corpus
 import torch
-from adapter import DEVICE, Adapted, batched
+from adapter import DEVICE, Adapted, batched, fit
 from examples import Examples
 from noise import renumbered, typed
 from torch.nn.functional import cross_entropy
@@ -44,7 +44,7 @@ def train(base: Checkpoint, examples: Examples, epochs: int = 2) -> Adapted:
         return cross_entropy(logits, truth(batch), label_smoothing=0.02)
 
     batches = [b for _ in range(epochs) for b in batched(epoch(), 32, lambda case: len(case[0]))]
-    model.fit(batches, loss, 5e-4)
+    fit(model, batches, loss, 5e-4)
     logits = model.predict([(plain(evidence), plain(claim)) for evidence, claim, _ in held_out])
     model.calibrate(logits, truth(held_out))
     return model

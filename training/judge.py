@@ -4,7 +4,7 @@ import random
 
 import tables
 import torch
-from adapter import DEVICE, Adapted, batched
+from adapter import DEVICE, Adapted, batched, fit
 from corpus import CHANGES, Pair, Statement
 from examples import Examples
 from noise import renumbered, typed
@@ -61,10 +61,10 @@ def train(base: Checkpoint, examples: Examples, epochs: int = 2, rank: int = 32)
 
     labelled = examples.written + examples.judged + examples.public
     batches = [b for _ in range(epochs) for b in batched(labelled + derived(examples), 160, length)]
-    model.fit(batches, loss, 6e-4)
+    fit(model, batches, loss, 6e-4)
     # The last pass overshoots, so the result lies halfway between before and after it.
     before = [(p, p.detach().clone()) for p in model.parameters() if p.requires_grad]
-    model.fit(list(batched(finishing(examples), 48, length)), loss, 2e-4)
+    fit(model, list(batched(finishing(examples), 48, length)), loss, 2e-4)
     for parameter, earlier in before:
         parameter.data.lerp_(earlier, 0.5)
     held_out = [(plain(p.earlier.text), plain(p.later.text)) for p in examples.held_out]

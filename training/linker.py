@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import tables
 import torch
-from adapter import DEVICE, Adapted
+from adapter import DEVICE, Adapted, fit
 from corpus import CHANGES, Pair, Statement
 from examples import Examples
 from noise import typed
@@ -106,7 +106,7 @@ def train(base: Checkpoint, examples: Examples, epochs: int = 4, rank: int = 32)
     for earlier, later in linked:
         partners[earlier].append(later)
     order = [p for _ in range(epochs) for p in random.sample(changes, len(changes))]
-    model.fit([order[i : i + BATCH] for i in range(0, len(order) - BATCH, BATCH)], loss, 1.5e-3)
+    fit(model, [order[i : i + BATCH] for i in range(0, len(order) - BATCH, BATCH)], loss, 1.5e-3)
     return model
 
 
