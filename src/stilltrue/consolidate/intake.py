@@ -30,7 +30,6 @@ def store_messages(
         if read:
             store.queue.add("consolidate", [p for p in places.items() if _may_state(added[p[0]])])
         for episode in added.values():
-            # The plainest requests take effect at once. The reader finds the others later.
             if read and episode.is_owners and asks_to_forget(episode.text):
                 store.episodes.withhold_turn(episode, and_previous=points_back(episode.text))
     return stored

@@ -9,10 +9,10 @@ from stilltrue.consolidate import submitted
 from stilltrue.consolidate.admission import Admission
 from stilltrue.consolidate.answers import Answers
 from stilltrue.consolidate.draft import Draft, Words, draft_all, verbatim
+from stilltrue.consolidate.forgetting import Forgetting
 from stilltrue.consolidate.indexing import Indexer
 from stilltrue.errors import ModelError, StoreError
 from stilltrue.models.local import Models
-from stilltrue.models.reader import Reading
 from stilltrue.records import REPORTED, Claim, Clock, Episode, Span, Stages
 from stilltrue.state.fact_cache import FactCache
 from stilltrue.store import Store
@@ -22,7 +22,6 @@ from stilltrue.text.statements import is_about_the_listener
 _log = logging.getLogger("stilltrue")
 
 BATCH = 48
-Extracted = tuple[Reading, list[Draft]]
 
 
 class Pipeline:
@@ -40,6 +39,7 @@ class Pipeline:
         self.indexer = Indexer(store, models)
         self.admission = Admission(store, cache, models, clock, stages)
         self._answers = Answers(store, cache, models, clock, self.admission)
+        self.forgetting = Forgetting(store, cache, models, clock, self.admission)
 
     def consolidate_batch(self, limit: int = BATCH, wait: bool = True) -> int:
         """Returns how many turns it took. Without `wait`, none if another process is at them."""
@@ -61,14 +61,14 @@ class Pipeline:
                 if store.state().generation == generation:  # else some text may since be erased
                     for seq, episode in episodes.items():
                         with self._failure_recorded(seq, episode):
-                            found = (
-                                extracted.get(episode.id) or self._extract([episode])[episode.id]
-                            )
-                            self._settle(episode, *found)
+                            if not self.forgetting.settle(episode):
+                                found = extracted or self._extract([episode])
+                                self._settle(episode, found[episode.id])
                             self._finish(seq, places[seq], episode)
         return len(places)
 
-    def _extract(self, episodes: list[Episode]) -> dict[str, Extracted]:
+    def _extract(self, episodes: list[Episode]) -> dict[str, list[Draft]]:
+        episodes = self.forgetting.readable(episodes)
         texts = [episode.text if episode.is_testimony else "" for episode in episodes]
         readings = self._models.reader.read(texts)
         statements = [
@@ -80,23 +80,15 @@ class Pipeline:
         flat = [words for each in statements for words in each]
         drafts = iter(draft_all(self._models, flat, self._clock()))
         return {
-            episode.id: (reading, [next(drafts) for _ in found])
-            for episode, reading, found in zip(episodes, readings, statements, strict=True)
+            episode.id: [next(drafts) for _ in found]
+            for episode, found in zip(episodes, statements, strict=True)
         }
 
-    def _settle(self, episode: Episode, reading: Reading, drafts: list[Draft]) -> None:
+    def _settle(self, episode: Episode, drafts: list[Draft]) -> None:
         with self._store.reading():
             self._cache.refresh()
-            withheld = episode.id in self._cache.withheld
             excluded = self._cache.excluded_topics
             drafts = [d for d in drafts if not self._cache.has_handled(d.fact.evidence[0])]
-        if reading.asks_to_forget and not episode.speaker:
-            self._store.episodes.withhold_turn(episode, and_previous=not drafts)
-            for draft in drafts:
-                self.admission.forget(draft)
-            return
-        if withheld:
-            return
         if episode.is_owners:
             drafts = self._answers.settle(episode, drafts)
         for draft in drafts:

@@ -28,7 +28,6 @@ class Remark:
 @dataclass(frozen=True, slots=True)
 class Glance:
     remarks: tuple[Remark, ...]
-    asks_to_forget: bool
     unread: tuple[int, int]
 
 
@@ -66,7 +65,7 @@ class Pending:
                 Remark(*parts) for parts in zip(spans, described, meanings, strict=True)
             )
             unread = _MOST_READ, max(len(episode.text), _MOST_READ)
-            glances.append(Glance(remarks, reading.asks_to_forget, unread))
+            glances.append(Glance(remarks, unread))
         return glances
 
 

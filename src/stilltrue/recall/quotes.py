@@ -23,7 +23,7 @@ class Quotes:
         if not episode.is_testimony or not self._view.store.queue.holds(episode.id):
             return None
         if self._request.hurried and not self.pending.has_read(episode):
-            return Glance((), False, (0, len(episode.text)))
+            return Glance((), (0, len(episode.text)))
         return self.pending.glance([episode])[0]
 
     def stated_in(self, episode: str, bounds: Bounds | None = None) -> list[Rated]:
@@ -39,8 +39,6 @@ class Quotes:
             for span in _spans(each.fact, episode.id)
         ]
         if glance := self._glance(episode):
-            if glance.asks_to_forget:
-                return [(0, len(episode.text))]
             spans += [glance.unread] * (glance.unread[1] > glance.unread[0])
             for remark in glance.remarks:
                 about, relevance = remark.about, float(remark.meaning @ self._request.query.vector)

@@ -53,17 +53,13 @@ class Turns:
         self._view, self._query, self._ratings = view, request.query, ratings
         self._quotes, self._page = quotes, page
         self._ranked = request.turns
-        self._forgotten: set[str] = set()
 
     def add_pending(self) -> None:
         view, page = self._view, self._page
         turns = pending_turns(view).values()
         for episode, glance in zip(turns, self._quotes.pending.glance(turns), strict=True):
-            if episode.speaker or episode.id in self._forgotten:
+            if episode.speaker:
                 continue  # another person's words wait until they have been looked over
-            if glance.asks_to_forget and not glance.remarks:
-                before = view.store.episodes.turn_before(episode)
-                self._forgotten.update([before.id] if before else [])
             set_off = pasted(episode.text)
             for remark in reversed(glance.remarks):
                 if _overlaps(set_off, remark.span):
@@ -107,7 +103,7 @@ class Turns:
 
     def _bounds(self, episode: Episode, similarity: float) -> Bounds | None:
         """The part to quote, if any bears on the request."""
-        if episode.origin == "memory" or episode.id in self._forgotten:
+        if episode.origin == "memory":
             return None
         bounds, asked = self._quotes.excerpt(episode), self._query.terms
         if similarity < RELEVANT:
@@ -150,7 +146,7 @@ class Turns:
     def _may_be_echoed(self, prompt: Episode, row: int) -> bool:
         """A reply tends to repeat what it answers, whether that is private or was planted."""
         view = self._view
-        if not view.index.visible(view.scope.space)[row] or prompt.id in self._forgotten:
+        if not view.index.visible(view.scope.space)[row]:
             return False
         if prompt.speaker and prompt.role == "user":
             return False
