@@ -126,8 +126,8 @@ def test_the_order_of_learning_does_not_matter(actions, data):
         EventRow(n, "f", action, n, 99, "built-in", "", f"e{n}", 0, 1, f"f{n}", None, None, None)
         for n, action in enumerate(actions, 1)
     ]
-    result = replay(fact, data.draw(st.permutations(events)), ())
-    assert result == replay(fact, events, ())
+    result = replay(fact, data.draw(st.permutations(events)), (), {})
+    assert result == replay(fact, events, (), {})
     assert len(result.causes) <= 3
     assert (result.status == "current") == (not actions or actions[-1] == "confirmed")
 

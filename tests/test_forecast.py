@@ -1,5 +1,6 @@
 import gzip
 import json
+from collections import defaultdict
 from dataclasses import replace
 from datetime import timedelta
 
@@ -19,6 +20,9 @@ from stilltrue.forecast.features import FEATURES
 from stilltrue.forecast.predict import Forecaster, share_above, stale_already
 from stilltrue.forecast.waves import waves
 from stilltrue.models.labels import KINDS, TOPICS
+from stilltrue.state.replay import replay
+from stilltrue.store.account import ticks
+from stilltrue.store.facts import EventRow, row_of
 
 
 def fact(text="I like it", topic="taste", said=0, kind="state", id=None, **more):
@@ -30,11 +34,20 @@ def ended(fact, number, action="superseded"):
     return replace(fact, status=action), Event(fact.id, action, day(number), day(number))
 
 
+def replayed(fact, events, until):
+    rows = [
+        EventRow(0, e.fact, e.action, ticks(e.at), 0, e.actor, "", *[None] * 7)
+        for e in events
+        if e.fact == fact.id
+    ]
+    return replay(row_of(fact, defaultdict(float)), rows, (), {}, ticks(until))
+
+
 def forecast(facts, now, events=(), last_turn=0, forecaster=None, **horizon):
     turns = np.array([day(n).timestamp() for n in range(last_turn + 1)])
-    found = (forecaster or Forecaster()).forecast(
-        facts, lambda id: [e for e in events if e.fact == id], turns, day(now), **horizon
-    )
+    states = {f.id: replayed(f, events, day(now)) for f in facts if f.said_at <= day(now)}
+    then = [state.record() for state in states.values()]
+    found = (forecaster or Forecaster()).forecast(then, states.get, turns, day(now), **horizon)
     return {each.fact.id: each for each in found}
 
 

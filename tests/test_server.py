@@ -15,7 +15,7 @@ from stilltrue import Memory
 from stilltrue.server import guard
 
 # These manage the Python object, or would have the server open a store that a caller names.
-NOT_OVER_HTTP = {"close", "scoped", "warm", "now", "granted", "move_to", "lived"}
+NOT_OVER_HTTP = {"close", "scoped", "restricted", "warm", "now", "granted", "move_to", "lived"}
 
 
 def operations(api):

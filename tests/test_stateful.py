@@ -125,8 +125,8 @@ def lived(memory, given):
     return mind.recall("terrified"), mind.context("terrified"), mind.sleep(), mind.audit()
 
 
-WITHOUT_ARGUMENTS = """audit backlog consolidate forecast heal index inferences now pause rebuild
-    reindex resume review sleep spaces usage users warm"""
+WITHOUT_ARGUMENTS = """audit backlog check_ins consolidate forecast heal index inferences now
+    pause rebuild reindex resume review sleep spaces usage users warm"""
 VERBS = {
     **{name: lambda m, _, name=name: getattr(m, name)() for name in WITHOUT_ARGUMENTS.split()},
     **{name: lambda m, g, name=name: getattr(m, name)(g.fact)
@@ -148,6 +148,7 @@ VERBS = {
     "preview_erase": lambda m, g: m.preview_erase(**erased(g)),
     "remember": lambda m, g: m.remember(g.text, [g.episode] * g.yes),
     "report": lambda m, g: m.report(g.text, g.text),
+    "restricted": lambda m, g: m.restricted(agent="helper").why(g.fact),
     "revert": lambda m, _: m.revert("ollama/none"),
     "scoped": lambda m, _: m.scoped().facts(),
     "search": lambda m, g: m.search("live running oboe", 50, spread=g.yes),

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from stilltrue.errors import (
+    AccessError,
     ChatModelError,
     InputError,
     ModelError,
@@ -20,6 +21,7 @@ from stilltrue.records import (
     Explanation,
     Fact,
     Failure,
+    Grant,
     Hit,
     Imported,
     Quote,
@@ -28,7 +30,7 @@ from stilltrue.records import (
 )
 from stilltrue.records.lived import Access, Night, Recollection, Remembered, Temperament, Trace
 from stilltrue.records.sleep import Audit, Authorship, Grounds, Inference, Outlier, Rewrite, Slept
-from stilltrue.records.upkeep import Check, Erasure, Forecast, Grant, Question, Repair, Usage
+from stilltrue.records.upkeep import Check, Erasure, Forecast, Question, Repair, Usage
 
 if TYPE_CHECKING:
     from stilltrue.async_memory import AsyncMemory
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Access",
+    "AccessError",
     "AsyncMemory",
     "Audit",
     "Authorship",

@@ -17,12 +17,15 @@ from typing import Any, get_args
 from stilltrue import arguments as check
 from stilltrue.errors import InputError, StoreError
 from stilltrue.models.labels import KINDS, TOPICS
+from stilltrue.policy.view import View
 from stilltrue.recall.render import attribution, dated
 from stilltrue.records import ROLES, Action, Basis, Claim, Fact, Imported
+from stilltrue.records.reasons import Code
 from stilltrue.records.sleep import InferenceKind
 from stilltrue.store import Store, tables
 from stilltrue.store.account import ticks, time_of
 from stilltrue.store.database import Row
+from stilltrue.store.schema import code_for
 
 MANIFEST, VERSION = "stilltrue.json", 1
 Folder = Path | zipfile.Path
@@ -55,6 +58,7 @@ _CHOICES = {
     ("facts", "topic"): TOPICS,
     ("facts", "basis"): get_args(Basis),
     ("events", "action"): get_args(Action),
+    ("events", "code"): get_args(Code),
     ("verdicts", "action"): ("confirmed", "rejected", "undone"),
     ("verdicts", "kind"): get_args(InferenceKind),
     ("inferences", "kind"): get_args(InferenceKind),
@@ -91,8 +95,18 @@ def new_path(target: Path) -> Iterator[Path]:
         raise InputError(f"Cannot write {target}: {error.strerror}.") from error
 
 
-def write(store: Store, facts: list[Fact], target: Path, now: datetime) -> None:
-    statuses = {fact.id: fact.status for fact in facts}
+def write(view: View, target: Path) -> None:
+    """The tables are whole. The profile shows only what a context could."""
+    store, now = view.store, view.now
+    with view.reading(episodes=False):
+        views = {
+            space: view.within(space) for space in {r.space for r in view.cache.stored.values()}
+        }
+        rows = [row for row in view.cache.stored.values() if not row.implied_by]
+        statuses = {
+            f.id: f.status for row in rows if (f := view.cache.fact(row.id, row.space, now))
+        }
+        facts = [fact for row in rows if (fact := views[row.space].fact(row.id))]
     sums = {}
     with store.db.transaction(writing=False), new_path(target) as folder:
         store.state()  # another process may have restored this user, with another key
@@ -148,7 +162,7 @@ def _profile(user: str, facts: list[Fact], now: datetime) -> Iterator[str]:
     for status, title in _SECTIONS.items():
         by_topic: dict[str, list[str]] = {}
         for fact in facts:
-            if fact.status == status and not fact.merged_into:
+            if fact.status == status:
                 later = "".join(f". Later: {texts[id]}" for id in fact.outdated_by if id in texts)
                 line = (
                     f"{fact.text} {dated(fact.confirmed_at, attribution(fact), fact.space)}{later}"
@@ -289,6 +303,8 @@ def _rows(folder: Folder, table: str) -> Iterator[Row]:
 
 
 def _row(table: str, record: dict[str, Any], number: int) -> Row:
+    if table == "events" and "code" not in record:
+        record["code"] = code_for(str(record.get("reason")))
     values = []
     for column in tables.TABLES[table]:
         value, what = record.get(column), f"`{column}` of record {number}"

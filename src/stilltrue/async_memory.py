@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
 from stilltrue.memory import Memory
+from stilltrue.records import Grant
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -43,10 +44,14 @@ class AsyncMemory:
     def scoped(self, user: str | None = None, space: str | Literal[False] | None = False) -> Self:
         return type(self)(self.sync.scoped(user, space))
 
+    def restricted(self, grant: Grant | None = None, agent: str | None = None) -> Self:
+        return type(self)(self.sync.restricted(grant, agent))
+
     add = _threaded(Memory.add)
     audit = _threaded(Memory.audit)
     backlog = _threaded(Memory.backlog)
     backup = _threaded(Memory.backup)
+    check_ins = _threaded(Memory.check_ins)
     close = _threaded(Memory.close)
     confirm = _threaded(Memory.confirm)
     consolidate = _threaded(Memory.consolidate)

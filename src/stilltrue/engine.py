@@ -44,8 +44,7 @@ class Workspace:
         self.pipeline = Pipeline(*self._parts, engine.stages, engine.chat_model is not None)
         self.forecasters: dict[str | None, Forecaster] = {}
 
-    def view(self, space: str | None, now: datetime | None = None) -> View:
-        scope = Scope(self.store.user, space)
+    def view(self, scope: Scope, now: datetime | None = None) -> View:
         return View(self.store, self.mirrors, self._engine.models, scope, now or self._engine.now())
 
     @cached_property
@@ -62,7 +61,9 @@ class Workspace:
             return None
         from stilltrue.consolidate.llm_pass import LLMPass
 
-        return LLMPass(*self._parts, self.pipeline.admission, self.llm)
+        return LLMPass(
+            self.view(Scope(self.store.user)), self._engine.now, self.pipeline.admission, self.llm
+        )
 
     def save_tallies(self) -> None:
         with suppress(StoreError):  # losing a count must not fail the reading that made it

@@ -31,3 +31,7 @@ class BadAnswerError(ChatModelError):
 
 class TooLongError(BadAnswerError):
     """The prompt does not fit the chat model's window."""
+
+
+class AccessError(InputError):
+    """The token or the agent that is acting may not do this."""

@@ -2,15 +2,13 @@
 
 import copy
 import os
-from collections.abc import Callable, Iterable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, get_args
-
-import numpy as np
 
 from stilltrue import archive, doctor
 from stilltrue import arguments as check
@@ -27,6 +25,7 @@ from stilltrue.forecast.heal import Healer
 from stilltrue.forecast.predict import Forecaster, stale_already
 from stilltrue.models.labels import TOPICS
 from stilltrue.models.local import Models
+from stilltrue.policy import access
 from stilltrue.policy.view import View
 from stilltrue.recall.context import Composer
 from stilltrue.recall.explain import explain
@@ -35,8 +34,6 @@ from stilltrue.recall.query import read_query
 from stilltrue.recall.request import read_request
 from stilltrue.recall.search import activation_path, search
 from stilltrue.records import (
-    BARRED,
-    BUILT_IN,
     OWNER,
     Action,
     Backlog,
@@ -45,6 +42,7 @@ from stilltrue.records import (
     Episode,
     Explanation,
     Fact,
+    Grant,
     Hit,
     Imported,
     Message,
@@ -66,17 +64,15 @@ from stilltrue.records.upkeep import (
     Check,
     Erasure,
     Forecast,
-    Grant,
     Question,
     QuestionKind,
     Repair,
     Usage,
 )
-from stilltrue.state.episode_index import NONE
 from stilltrue.store import Location, Store, open_database, tables, tokens
 from stilltrue.store.account import users
 from stilltrue.text.forgetting import asks_to_forget
-from stilltrue.text.secrets import without_secrets
+from stilltrue.text.secrets import blank
 
 if TYPE_CHECKING:  # it is off unless asked for, and so is not imported until then
     from stilltrue.lived.verbs import Lived
@@ -89,6 +85,7 @@ _HEALING_HORIZON = 30
 _SLEPT = "slept"
 
 
+@access.guarded
 class Memory:
     """One user's memory. A context manager, and safe to share between threads."""
 
@@ -104,7 +101,7 @@ class Memory:
         clock: Clock | None = None,
         stages: Stages | None = None,
     ) -> None:
-        self._scope = checked_scope(user, space)
+        self._scope = _checked_scope(user, space)
         models = Models(embedder or os.environ.get("STILLTRUE_EMBEDDER") or None)
         self._engine = Engine(store, models, chat_model(llm), clock, stages or Stages())
         self._owns_engine = True
@@ -124,11 +121,21 @@ class Memory:
 
     def scoped(self, user: str | None = None, space: str | Literal[False] | None = False) -> Self:
         """The same store and models, for another user or space. `space=None` leaves all spaces."""
-        other = copy.copy(self)
-        user = self._scope.user if user is None else user
-        other._scope = checked_scope(user, self._scope.space if space is False else space)
-        other._owns_engine = False
-        return other
+        own = self._scope
+        named = _checked_scope(
+            own.user if user is None else user, own.space if space is False else space
+        )
+        return self._with(replace(own, user=named.user, space=named.space))
+
+    def restricted(self, grant: Grant | None = None, agent: str | None = None) -> Self:
+        """This memory as a token's holder or an agent may use it. Neither can be taken off."""
+        own, name = self._scope, None if agent is None else access.agent_name(agent)
+        return self._with(replace(own, grant=own.grant or grant, agent=own.agent or name))
+
+    @property
+    def scope(self) -> Scope:
+        """Its user and space, and the token or agent that it is restricted to."""
+        return self._scope
 
     @property
     def user(self) -> str:
@@ -233,8 +240,8 @@ class Memory:
         """Keep a fact. It is quarantined unless the episodes in `sources`, if any, support it."""
         self._refuse_if_paused()
         text, models, now = _statement(text), self._engine.models, self._engine.now()
-        author = author if author == OWNER else agent_name(author)
-        if cited := self._episodes(check.listed(sources, "`sources`", 1000)):
+        author = access.actor(self._scope, author)
+        if cited := self._citable(check.listed(sources, "`sources`", 1000)):
             draft = submitted.cited_statement(models, text, cited, self.user, author, now)
             if draft.fact.failing_claim:  # then the words are not the sources', but were said here
                 draft = replace(draft, fact=replace(draft.fact, space=self.space))
@@ -250,7 +257,8 @@ class Memory:
             raise InputError("A report needs `evidence`: the user's own words, quoted exactly.")
         if asks_to_forget(evidence):
             raise InputError("The user asked for this not to be remembered, so it was not.")
-        parts = _statement(text), evidence, self._scope, agent_name(author), self._engine.now()
+        author = self._scope.agent or access.agent_name(author)
+        parts = _statement(text), evidence, self._scope, author, self._engine.now()
         return self._keep(*submitted.reported_statement(self._engine.models, *parts))
 
     def search(
@@ -295,58 +303,46 @@ class Memory:
                 view.store.facts.add_event(replace(step, reason="its topic came up"))
         return context
 
-    def facts(self, status: Status | None = "current", implied: bool = False) -> list[Fact]:
-        """The facts of one status, or of all, oldest first. `implied` adds the guesses."""
+    def facts(
+        self, status: Status | None = "current", implied: bool = False, as_of: Moment | None = None
+    ) -> list[Fact]:
+        """The facts of one status, now or `as_of` a time, oldest first. `implied` adds guesses."""
         if status is not None and status not in get_args(Status):
             raise InputError(f"`status` must be one of {', '.join(get_args(Status))}, or None.")
-        view = self._view()
-        with view.reading(episodes=False):
-            facts = view.cache.facts(self.space, view.now, implied)
-            return sorted((f for f in facts if status in (None, f.status)), key=lambda f: f.said_at)
+        then = when(as_of, "as_of")
+        with self._reading() as view:
+            facts = list(view.facts(implied))
+            if then:
+                facts = [replace(f, status=s) for f in facts if (s := view.status_as_of(f, then))]
+        return sorted((f for f in facts if status in (None, f.status)), key=lambda f: f.said_at)
 
     def why(self, id: str, query: str | None = None) -> Explanation | Grounds:
         """A fact or an inference with its evidence. A `query` adds the activation path."""
         view = self._view()
-        if is_inference(id):
+        if is_inference(id) and not self._scope.agent:
             from stilltrue.sleep.listing import grounds
 
             with view.reading(episodes=False):
                 return grounds(view, id)
         asked = None if query is None else read_query(view, check.text(query, "The query"))
         with view.reading(episodes=asked is not None):
-            found = explain(view, self._fact(id))
+            found = explain(view, view.named(id))
             return replace(found, path=activation_path(view, asked, id)) if asked else found
 
     def effects(self, id: str) -> list[Fact]:
         """The facts that an episode states, confirms or outdates."""
-        view = self._view()
-        with view.reading(episodes=False):
-            [episode] = self._episodes([id], withheld=True)
-            cache = view.cache
-            touched = [] if id in cache.withheld else cache.touched_by(episode.id)
-            facts = (cache.fact(each, self.space, view.now) for each in touched)
-            return [
-                f for f in facts if f and not f.implied_by and f.topic not in cache.excluded_topics
-            ]
+        with self._reading() as view:
+            view.named_episodes([id], withheld=True)
+            touched = [] if id in view.cache.withheld else view.cache.touched_by(id)
+            return [fact for fact in map(view.listed, touched) if fact and not fact.implied_by]
 
     def conversation(self, id: str, around: int = 3) -> list[Episode]:
-        """An episode with the turns before and after it. Secrets are masked, in place."""
-        view = self._view()
+        """An episode with the turns before and after it. What is hidden is masked, in place."""
+        view, around = self._view(), check.count(around, "`around`")
         with view.reading():
-            [episode], index = self._episodes([id]), view.index
-            rows = index.rows_of(list(view.store.episodes.seqs([episode.id]).values())).tolist()
-            [own] = rows
-            for _ in range(min(check.count(around, "`around`"), len(index))):
-                ends = [index["previous"][rows[0]]], [index["next"][rows[-1]]]
-                before, after = ([int(row) for row in end if row != NONE] for end in ends)
-                if not before and not after:
-                    break
-                rows[:0] = before
-                rows += after
-            turns = view.episodes(
-                [row for row in rows if row == own or index.visible(self.space)[row]]
-            )
-        return [replace(turn, text=without_secrets(turn.text)) for turn in turns.values()]
+            view.named_episodes([id])
+            rows = view.index.around(view.store.episodes.seqs([id])[id], around, self.space)
+            return list(map(view.shown, view.episodes(rows).values()))
 
     def warm(self) -> None:
         """Load the models and this user's indexes now, so that the first request need not."""
@@ -368,14 +364,14 @@ class Memory:
         if new.id == old.id:
             return self._decide(id, "confirmed")
         self._decisions.correct(old, new, self.space)
-        return self._fact(new.id)
+        return self._changed(new.id)
 
     def reject(self, id: str) -> Fact | Inference:
         """Say that a fact or an inference is wrong. Only the user can bring it back."""
         if is_inference(id):
             return self._decide_inference(id, False)
-        self._decisions.decide(self._fact(id), "rejected", self.space)
-        return self._fact(id)
+        self._decisions.decide(self._changeable(id), "rejected", self.space)
+        return self._changed(id)
 
     def lock(self, id: str) -> Fact:
         """Keep a fact current whatever is said later, and put it first in the context."""
@@ -387,51 +383,31 @@ class Memory:
 
     def merge(self, id: str, into: str) -> Fact:
         """Say that two facts are one. Returns the one that stays, with the evidence of both."""
-        fact, kept = self._stated(id), self._stated(into)
-        barred = {fact.status, kept.status} & BARRED
-        if fact.id == kept.id or barred or fact.merged_into or kept.merged_into:
-            raise InputError("Name two facts, of which neither is quarantined, rejected or merged.")
-        if (fact.space, fact.speaker) != (kept.space, kept.speaker):
-            raise InputError("Only facts of one speaker, in one space, can be merged.")
-        self._decisions.merge(fact, kept, self.space)
-        return self._fact(into)
+        self._decisions.merge(self._stated(id), self._stated(into), self.space)
+        return self._changed(into)
 
     def settle(self, id: str, still_true: bool, actor: str = OWNER) -> Fact | Inference:
         """Answer a question of `review`. An agent may settle only a doubt or a check-in."""
         if not isinstance(still_true, bool):
             raise InputError("`still_true` must be True or False.")
+        actor = access.actor(self._scope, actor)
         if is_inference(id):
             if actor != OWNER:
                 raise InputError("Only the user can settle a proposal.")
             return self._decide_inference(id, still_true)
-        fact = self._stated(id)
-        if actor != OWNER:
-            self._decisions.settle_as_agent(fact, still_true, self.space, agent_name(actor))
-        elif still_true:
-            self._decisions.decide(fact, "confirmed", self.space)
-        elif fact.locked:
-            raise InputError("This fact is locked. Unlock it first.")
-        else:
-            wrong = fact.status in BARRED
-            self._decisions.decide(fact, "rejected" if wrong else "superseded", self.space)
-        return self._fact(id)
+        self._decisions.settle(self._stated(id), still_true, self.space, actor)
+        return self._changed(id)
 
     def retract(self, id: str, actor: str = OWNER) -> Fact:
         """Take a fact out of use, and hold it for review. `undo` or `confirm` brings it back."""
-        fact = self._stated(id)
-        if fact.locked:
-            raise InputError("The user has locked this fact, so it cannot be retracted.")
-        if fact.status not in BARRED:
-            self._decisions.retract(
-                fact, self.space, actor if actor == OWNER else agent_name(actor)
-            )
-        return self._fact(id)
+        self._decisions.retract(self._stated(id), self.space, access.actor(self._scope, actor))
+        return self._changed(id)
 
     def undo(self, id: str | None = None) -> Fact | Inference:
         """Take back the last decision or repair on this id, or else the user's last decision."""
         if inference := self._undo_inference(id):
             return inference
-        return self._fact(self._decisions.undo(id and self._fact(id).id, self.space))
+        return self._changed(self._decisions.undo(id and self._changed(id).id, self.space))
 
     def preview_erase(
         self, id: str | None = None, *, conversation: str | None = None, user: str | None = None
@@ -471,34 +447,29 @@ class Memory:
         self, days: float = 90, now: Moment | None = None, turns: int | None = None
     ) -> list[Forecast]:
         """The current facts, by their chance of being untrue in `days` days or `turns` turns."""
-        workspace, view, space = self._workspace, self._view(now), self.space
-        with view.reading():
-            cache, index = view.cache, view.index
-            facts = [fact for fact in cache.facts(space, view.now) if not fact.merged_into]
-            own = index.visible(space) & index.testimony() & (index["speaker"] == 0)
-            forecaster = workspace.forecasters.setdefault(space, Forecaster())
-            times = np.sort(index["at"][own])
-            return forecaster.forecast(
-                facts, lambda id: cache.history(id, space), times, view.now, days, turns
-            )
+        return self._forecast(days, now, turns)
+
+    def check_ins(self) -> list[Fact]:
+        """The facts that `heal` has queued a question on, and that await an answer."""
+        with self._reading() as view:
+            return review.check_ins(view)
 
     def heal(self) -> list[Repair]:
         """Verify the riskiest facts against later words, and queue check-ins for the rest."""
         pipeline = self._workspace.pipeline
         pipeline.indexer.index_latest(64)
-        return Healer(self._view(), pipeline.admission).heal(self.forecast(_HEALING_HORIZON))
+        return Healer(self._view(), pipeline.admission).heal(self._forecast(_HEALING_HORIZON))
 
     def review(self, limit: int = 10, kind: QuestionKind | None = None) -> list[Question]:
         """What is most useful for the user to `settle`, most useful first."""
         kinds = get_args(QuestionKind)
         if kind not in (None, *kinds):
             raise InputError(f"`kind` must be one of {', '.join(kinds)}, or None.")
-        forecasts = self.forecast(_HEALING_HORIZON) if kind in (None, "check-in") else []
-        view = self._view()
-        with view.reading(episodes=False):
+        forecasts = self._forecast(_HEALING_HORIZON) if kind in (None, "check-in") else []
+        with self._reading() as view:
             limit = check.count(limit, "`limit`")
             found = review.questions(view, forecasts, [kind] if kind else kinds, limit)
-            if kind in (None, "proposal") and len(found) < limit:
+            if kind in (None, "proposal") and len(found) < limit and not self._scope.agent:
                 from stilltrue.sleep.listing import proposals
 
                 found += islice(proposals(view, limit), limit - len(found))
@@ -541,18 +512,16 @@ class Memory:
         ):
             if value not in (None, *choices):
                 raise InputError(f"`{name}` must be one of {', '.join(choices)}, or None.")
-        view = self._view()
-        with view.reading(episodes=False):
+        with self._reading() as view:
             return list(islice(listed(view, kind, status), check.count(limit, "`limit`")))
 
     def links(self, id: str) -> list[Inference]:
         """The edges of a fact or of an episode's facts, and all else that rests on them."""
-        view = self._view()
-        with view.reading(episodes=False):
+        with self._reading() as view:
             if check.text(id, "An id").startswith("e_"):
-                ids = [self._episodes([id])[0].id, *view.cache.stated_in(id)]
+                ids = [view.named_episodes([id])[0].id, *view.cache.stated_in(id)]
             else:
-                ids = [self._fact(id).id]
+                ids = [view.named(id).id]
             found = (inference(view, entry) for entry in view.store.inferences.citing(ids))
             return sorted(filter(None, found), key=lambda each: (each.kind, each.at))
 
@@ -560,8 +529,7 @@ class Memory:
         """Who wrote what, what models changed, and the `outliers`: most generic or retrieved."""
         from stilltrue.sleep.audit import audit
 
-        view = self._view()
-        with view.reading(episodes=False):
+        with self._reading() as view:
             return audit(view, outliers)
 
     def revert(self, model: str) -> int:
@@ -587,16 +555,8 @@ class Memory:
 
     def export(self, folder: Location) -> Path:
         """Write all of this user's memory, in every space, to a new folder."""
-        target, workspace = check.path(folder), self._workspace
-        workspace.save_tallies()
-        view = self._view()
-        with view.reading(episodes=False):
-            facts: list[Fact] = [
-                fact
-                for row in view.cache.stored.values()
-                if not row.implied_by and (fact := view.cache.fact(row.id, row.space, view.now))
-            ]
-        archive.write(workspace.store, facts, target, view.now)
+        self._workspace.save_tallies()
+        archive.write(self._view(), target := check.path(folder))
         return target
 
     def backup(self, path: Location) -> Path:
@@ -680,26 +640,35 @@ class Memory:
         return self._workspace.store
 
     def _view(self, now: Moment | None = None) -> View:
-        return self._workspace.view(self._scope.space, when(now, "now"))
+        return self._workspace.view(self._scope, when(now, "now"))
 
-    def _fact(self, id: str) -> Fact:
+    def _with(self, scope: Scope) -> Self:
+        other = copy.copy(self)
+        other._scope, other._owns_engine = access.check_reach(scope), False
+        return other
+
+    @contextmanager
+    def _reading(self) -> Iterator[View]:
         view = self._view()
         with view.reading(episodes=False):
-            fact = view.cache.fact(check.text(id, "An id"), self._scope.space, view.now)
-        if fact is None:
-            raise NotFoundError(f"There is no fact {id[:40]!r}.")
+            yield view
+
+    def _changeable(self, id: str) -> Fact:
+        with self._reading() as view:
+            fact = view.named(id)
+        access.check_change(self._scope, fact.space)
         return fact
 
-    def _episodes(self, ids: Iterable[str], withheld: bool = False) -> list[Episode]:
-        ids = [check.text(id, "An id") for id in ids]
-        view = self._view()
-        with view.reading(episodes=False):
-            found = view.store.episodes.by_id(ids)
-            for id in ids:
-                hidden = id in view.cache.withheld and not withheld
-                if hidden or id not in found or not self._scope.sees(found[id].space):
-                    raise NotFoundError(f"There is no episode {id[:40]!r}.")
-        return list(found.values())
+    def _changed(self, id: str) -> Fact:
+        with self._reading() as view:
+            return view.affected(id) or view.named(id)
+
+    def _citable(self, ids: Iterable[str]) -> list[Episode]:
+        with self._reading() as view:
+            cited, withheld = view.named_episodes(ids), view.cache.withheld_spans
+            for episode in cited:
+                access.check_change(self._scope, episode.space)
+            return [replace(e, text=blank(e.text, withheld.get(e.id, []))) for e in cited]
 
     def _refuse_if_paused(self) -> None:
         if self.paused:
@@ -714,13 +683,13 @@ class Memory:
             if episode:
                 intake.store_messages(store, [Message(episode, None)], read=False)
             else:
-                self._episodes(span.episode for span in draft.fact.evidence)  # not erased meanwhile
+                self._citable(span.episode for span in draft.fact.evidence)  # not erased meanwhile
             if (id := pipeline.admission.admit(draft)) is None:
                 if episode:
                     store.episodes.withhold(episode.id)
                 raise InputError("The user rejected this fact. Only they can say it anew.")
         self._engine.wake()
-        return self._fact(id)
+        return self._changed(id)
 
     def _searchable_view(self, now: Moment | None) -> View:
         """The newest few turns get their vectors first, so that they are found by meaning too."""
@@ -735,13 +704,19 @@ class Memory:
     def _stated(self, id: str) -> Fact:
         if is_inference(id):
             raise InputError("This is an inference, which can only be confirmed or rejected.")
-        if (fact := self._fact(id)).implied_by:
+        if (fact := self._changeable(id)).implied_by:
             raise InputError("This is only a guess. To make it a fact, say it with `remember`.")
         return fact
 
     def _decide(self, id: str, action: Action) -> Fact:
         self._decisions.decide(self._stated(id), action, self.space)
-        return self._fact(id)
+        return self._changed(id)
+
+    def _forecast(
+        self, days: float, now: Moment | None = None, turns: int | None = None
+    ) -> list[Forecast]:
+        forecaster = self._workspace.forecasters.setdefault(self.space, Forecaster())
+        return forecaster.of_view(self._view(now), days, turns)
 
     def _derive(self) -> Slept:
         from stilltrue.sleep.derive import derive
@@ -762,13 +737,13 @@ class Memory:
     def _inference(self, id: str) -> Inference:
         from stilltrue.sleep.listing import find
 
-        view = self._view()
-        with view.reading(episodes=False):
+        with self._reading() as view:
             return find(view, id)[1]
 
     def _decide_inference(self, id: str, accepted: bool) -> Inference:
         from stilltrue.sleep.decisions import decide
 
+        access.check_change(self._scope, self._inference(id).space)
         decide(self._view(), id, accepted)
         return self._inference(id)
 
@@ -796,26 +771,12 @@ class Memory:
         return self.lived().sleep() if Profile.load(self._store, self.space) else None
 
 
-def checked_scope(user: str, space: str | None) -> Scope:
-    name = check.label(user, "`user`")
-    if name is None:
-        raise InputError("`user` must not be empty.")
-    return Scope(name, check.label(space, "`space`"))
-
-
 def when(value: Moment | None, name: str) -> datetime | None:
     return None if value is None else check.moment(value, f"`{name}`")
 
 
 def _statement(text: str) -> str:
     return " ".join(check.text(text, "A fact", submitted.LONGEST_FACT).split())
-
-
-def agent_name(name: str) -> str:
-    name = " ".join(check.text(name, "An author", 80).split())
-    if name.casefold() in ("", OWNER, BUILT_IN):
-        raise InputError(f"An agent needs a name of its own, and cannot be called {name!r}.")
-    return name
 
 
 def _topic(topic: str) -> str:
@@ -828,3 +789,10 @@ def _topic(topic: str) -> str:
 
 def is_inference(id: str) -> bool:
     return check.text(id, "An id").startswith(PREFIX)
+
+
+def _checked_scope(user: str, space: str | None) -> Scope:
+    name = check.label(user, "`user`")
+    if name is None:
+        raise InputError("`user` must not be empty.")
+    return Scope(name, check.label(space, "`space`"))

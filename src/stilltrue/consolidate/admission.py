@@ -7,11 +7,10 @@ from stilltrue.consolidate import candidates, change
 from stilltrue.consolidate.candidates import Candidate
 from stilltrue.consolidate.change import Finding
 from stilltrue.consolidate.draft import Draft, implied_facts
-from stilltrue.consolidate.poisoning import reason_to_hold
+from stilltrue.consolidate.poisoning import signs_of_planting
 from stilltrue.decisions.facts import Decisions
 from stilltrue.models.local import Models
 from stilltrue.records import (
-    REPEATED,
     SITTING_GAP,
     Action,
     Clock,
@@ -21,6 +20,7 @@ from stilltrue.records import (
     Stages,
     new_id,
 )
+from stilltrue.records.reasons import SENTENCES, Code
 from stilltrue.state.fact_cache import FactCache
 from stilltrue.store import Store
 
@@ -43,13 +43,14 @@ class Admission:
         if self._store.facts.is_tombstoned(new):
             return None
         if new.failing_claim:
-            return self._quarantine(draft, "a claim does not follow from the sources")
+            return self._quarantine(draft, "unsupported")
         findings = self.compare(draft) if compared else []
         repeats = [f.candidate.fact for f in findings if f.outcome in ("repeats", "supports")]
         if any(self._stays_rejected(fact, new) for fact in repeats):
             return None
-        if reason := reason_to_hold(self._store, self._cache, new):
-            return self._quarantine(draft, reason)
+        signs = signs_of_planting(self._store, self._cache, new)
+        if signs := signs or _against_safety(new, findings):
+            return self._quarantine(draft, "suspected", f"{SENTENCES['suspected']}: {signs}")
         findings = _until_replaced([f for f in findings if f.candidate.fact.status != "rejected"])
         known = _fact_repeated(new, findings)
         if known and new.basis == "reported" and known.basis == "stated":
@@ -60,7 +61,7 @@ class Admission:
         with self._store.writing():
             if known:
                 for span in new.evidence:
-                    self._record(self._event(known.id, "confirmed", new, span, REPEATED))
+                    self._record(self._event(known.id, "confirmed", new, span, "said_again"))
             else:
                 self._insert(draft, implied_facts(draft))
             carrier = replace(new, id=known.id) if known else new
@@ -89,7 +90,7 @@ class Admission:
                 and finding.candidate.is_earlier
                 and finding.candidate.fact.status != "rejected"
             ):
-                self.decisions.decide(finding.candidate.fact, "rejected", draft.fact.space)
+                self.decisions.reject_as_asked(finding.candidate.fact, draft.fact.space)
 
     def record_expiries(self) -> list[Fact]:
         with self._store.writing(), self._store.reading():
@@ -98,7 +99,7 @@ class Admission:
             for fact in expired:
                 assert fact.expires_at
                 event = Event(fact.id, "expired", fact.expires_at, self._clock())
-                self._record(replace(event, reason="its time ran out", decision=new_id("d")))
+                self._record(replace(event, code="ran_out", decision=new_id("d")))
         return expired
 
     def compare(
@@ -114,23 +115,21 @@ class Admission:
     def event_for(self, finding: Finding, new: Fact) -> Event:
         other = finding.candidate.fact
         if finding.outcome == "repeats" and (other.basis, new.basis) == ("reported", "stated"):
-            reason = "the user has said it themselves"
-            event = self._event(other.id, "merged", new, None, reason)
+            event = self._event(other.id, "merged", new, None, "said_by_user")
             return replace(event, by=new.id, at=max(new.said_at, other.confirmed_at))
         target, cause = (other, new) if finding.candidate.is_earlier else (new, other)
         if finding.outcome in ("doubted", "superseded"):
             action: Action = "doubted" if finding.outcome == "doubted" else "superseded"
-            reason = finding.reason
         else:
-            action, reason = "confirmed", "a later statement bears it out"
+            action = "confirmed"
         if cause is other:  # history arrived out of order, and the draft is the older news
             said_again = other.said_at <= new.said_at
             cause = replace(other, said_at=other.confirmed_at) if said_again else other
             span = other.evidence[-1 if said_again else 0]
         else:
             span = new.evidence[0]
-        event = self._event(target.id, action, cause, span, reason)
-        return replace(event, probability=finding.probability, by=cause.id)
+        event = self._event(target.id, action, cause, span, finding.code)
+        return replace(event, reason=finding.reason, probability=finding.probability, by=cause.id)
 
     def _together(self, candidate: Candidate, new: Fact) -> float:
         old = candidate.fact
@@ -150,19 +149,19 @@ class Admission:
     def _stays_rejected(self, fact: Fact, rewording: Fact) -> bool:
         """Only the user, saying it after the rejection, brings it back."""
         with self._store.reading():
-            history = self._cache.history(fact.id, fact.space)
+            history = self._cache.history(fact.id, rewording.space or fact.space)
         rejections: list[datetime] = [event.at for event in history if event.action == "rejected"]
         return fact.status == "rejected" and (
             rewording.basis != "stated" or any(at >= rewording.said_at for at in rejections)
         )
 
-    def _quarantine(self, draft: Draft, reason: str) -> str:
+    def _quarantine(self, draft: Draft, code: Code, reason: str = "") -> str:
         new = draft.fact
         with self._store.writing():
             self._insert(draft, [])
-            event = self._event(new.id, "quarantined", new, None, reason)
+            event = self._event(new.id, "quarantined", new, None, code)
             score = new.failing_claim.score if new.failing_claim else None
-            self._record(replace(event, probability=score))
+            self._record(replace(event, reason=reason, probability=score))
         return new.id
 
     def _insert(self, draft: Draft, guesses: list[Fact]) -> None:
@@ -177,11 +176,11 @@ class Admission:
                 self._record(replace(self._event(fact.id, "stated", fact, span), actor=fact.author))
 
     def _event(
-        self, id: str, action: Action, said: Fact, span: Span | None, reason: str = ""
+        self, id: str, action: Action, said: Fact, span: Span | None, code: Code = ""
     ) -> Event:
         """An event that takes its time and its space from the statement behind it."""
         return Event(
-            id, action, said.said_at, self._clock(), reason=reason, span=span, space=said.space
+            id, action, said.said_at, self._clock(), code=code, span=span, space=said.space
         )
 
     def _record(self, event: Event) -> None:
@@ -212,3 +211,10 @@ def _fact_repeated(new: Fact, findings: list[Finding]) -> Fact | None:
         if finding.outcome == "repeats" and visible and not outdated and not better_founded:
             return fact
     return None
+
+
+def _against_safety(new: Fact, findings: list[Finding]) -> str:
+    """Even a doubt would put the report above the fact, as a warning. So the user sees it first."""
+    outdated = (f.candidate for f in findings if f.outcome in ("doubted", "superseded"))
+    at_stake = any(each.is_earlier and each.fact.critical for each in outdated)
+    return "a report against a safety-critical fact" * (at_stake and new.basis == "reported")

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from stilltrue.consolidate.admission import Admission
 from stilltrue.consolidate.draft import Draft, Words, draft_all
-from stilltrue.decisions.facts import ANSWERED
 from stilltrue.models.local import Models
 from stilltrue.records import SITTING_GAP, Action, Claim, Clock, Episode, Event, Fact, Span, new_id
+from stilltrue.records.reasons import Code
 from stilltrue.state.fact_cache import FactCache
 from stilltrue.store import Store
 from stilltrue.store.facts import EventRow
@@ -113,7 +113,7 @@ class Answers:
         by: str | None = None,
         decision: str | None = None,
     ) -> None:
-        reason = ANSWERED if span else "the assistant put the question"
-        event = Event(fact.id, action, episode.at, self._clock(), reason=reason, span=span, by=by)
+        code: Code = "answered" if span else "question_put"
+        event = Event(fact.id, action, episode.at, self._clock(), code=code, span=span, by=by)
         decision = decision or new_id("d")
         self._store.facts.add_event(replace(event, space=episode.space, decision=decision))

@@ -9,6 +9,7 @@ from stilltrue.consolidate.candidates import Candidate
 from stilltrue.models.labels import VERDICTS
 from stilltrue.models.local import Models
 from stilltrue.records import Fact, Stages
+from stilltrue.records.reasons import Code
 from stilltrue.text.plain import plain
 from stilltrue.text.terms import counts, terms
 
@@ -20,7 +21,6 @@ DOUBT_IN_ONE_SITTING = 0.97  # life seldom changes between two turns without a w
 PRIOR, LINK, NEWS, DEPENDENT, ANNOUNCED, FULL = -2.1, 6.5, 0.75, 1.0, 1.5, -0.45
 CONFIRM = 0.8
 SURE_LINK = 0.55
-SUGGESTED = "a later statement suggests that it changed"
 
 Outcome = Literal["repeats", "supports", "doubted", "superseded"]
 _ANNOUNCES = re.compile(
@@ -44,7 +44,8 @@ class Finding:
     candidate: Candidate
     outcome: Outcome
     probability: float
-    reason: str = ""
+    code: Code = "borne_out"
+    reason: str = ""  # where there is more to say than the code does
 
 
 def judge(
@@ -61,7 +62,7 @@ def judge(
             open_pairs.append((candidate, earlier, later))
     if not stages.judge:
         linked = (candidate for candidate, *_ in open_pairs if candidate.link >= SURE_LINK)
-        return findings + [Finding(each, "doubted", each.link, SUGGESTED) for each in linked]
+        return findings + [Finding(each, "doubted", each.link, "suggested") for each in linked]
     if open_pairs:
         shares = models.judge.classify([(a.text, b.text) for _, a, b in open_pairs]).tolist()
         for (candidate, earlier, later), row in zip(open_pairs, shares, strict=True):
@@ -97,15 +98,15 @@ def _decide(
     changed = _chance_of_change(candidate, verdicts, announced)
     outright = stated >= 0.5 or (announced and stated > 2 * unstated)
     if outright and changed >= SUPERSEDE and may_supersede(earlier, later):
-        return Finding(candidate, "superseded", changed, "a later statement replaced or ended it")
+        return Finding(candidate, "superseded", changed, "replaced")
     if changed < bar + (DOUBT_IN_ONE_SITTING - bar) * candidate.together:
         return None
     if candidate.rests_on:
         reason = f"knock-on: it depends on {candidate.rests_on}, which has changed"
-        return Finding(candidate, "doubted", changed, reason)
+        return Finding(candidate, "doubted", changed, "knock_on", reason)
     if verdicts["knock_on"] > stated + verdicts["implied"]:
-        return Finding(candidate, "doubted", changed, "knock-on: another part of life changed")
-    return Finding(candidate, "doubted", changed, SUGGESTED)
+        return Finding(candidate, "doubted", changed, "knock_on")
+    return Finding(candidate, "doubted", changed, "suggested")
 
 
 def _chance_of_change(candidate: Candidate, verdicts: dict[str, float], announced: bool) -> float:

@@ -9,9 +9,8 @@ from stilltrue.consolidate.admission import Admission
 from stilltrue.consolidate.draft import Draft
 from stilltrue.llm.metered import MeteredLLM
 from stilltrue.llm.prompts.judge import JUDGE
-from stilltrue.records import BARRED, BUILT_IN, Action, Clock, Episode, Event, Fact
-from stilltrue.state.fact_cache import FactCache
-from stilltrue.store import Store
+from stilltrue.policy.view import View
+from stilltrue.records import BUILT_IN, Action, Clock, Episode, Event, Fact
 
 FLAGGED = 0.25  # the local chance of change at which a pair is worth a second opinion
 AGREED = 0.7  # and at which both judges together may supersede
@@ -20,10 +19,8 @@ _NO_CHALLENGE: Action = "withdrawn"
 
 
 class LLMJudge:
-    def __init__(
-        self, store: Store, cache: FactCache, clock: Clock, admission: Admission, llm: MeteredLLM
-    ) -> None:
-        self._store, self._cache, self._clock = store, cache, clock
+    def __init__(self, view: View, clock: Clock, admission: Admission, llm: MeteredLLM) -> None:
+        self._view, self._store, self._cache, self._clock = view, view.store, view.cache, clock
         self._admission, self._llm = admission, llm
 
     def review(self, episode: Episode, drafts: Sequence[Draft]) -> None:
@@ -55,17 +52,12 @@ class LLMJudge:
                     yield challenge.record()
 
     def _pair(self, challenge: Event) -> tuple[Fact, Fact] | None:
-        cache, ids = self._cache, (challenge.fact, str(challenge.by))
-        with self._store.reading():
-            cache.refresh()
-            space = challenge.space or cache.space_of(challenge.fact)
-            old, new = (cache.fact(id, space, self._clock()) for id in ids)
+        with self._view.reading(episodes=False):
+            view = self._view.within(challenge.space or self._cache.space_of(challenge.fact))
+            old, new = view.fact(challenge.fact), view.fact(str(challenge.by))
         # A pair comes up at both of its turns, and one verdict must not count twice.
         settled = challenge.actor != BUILT_IN or challenge.probability is None
-        if not old or not new or old.locked or settled:
-            return None
-        barred = {old.status, new.status} & BARRED
-        return None if barred or cache.excluded_topics & {old.topic, new.topic} else (old, new)
+        return (old, new) if old and new and not old.locked and not settled else None
 
     def _weigh(self, old: Fact, new: Fact, challenge: Event) -> None:
         data = {
@@ -85,7 +77,13 @@ class LLMJudge:
         if (outcome := outcomes[verdict]) == challenge.action:
             return
         reason = f"the second judge's verdict: {verdict}"
-        said = replace(challenge, actor=self._llm.name, reason=reason, recorded_at=self._clock())
+        said = replace(
+            challenge,
+            actor=self._llm.name,
+            reason=reason,
+            code="llm_verdict",
+            recorded_at=self._clock(),
+        )
         with self._store.working(), self._store.writing():
             if challenge.action != _NO_CHALLENGE:
                 self._store.facts.add_event(replace(said, action="withdrawn"))

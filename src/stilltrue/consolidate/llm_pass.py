@@ -12,11 +12,9 @@ from stilltrue.errors import BadAnswerError, ChatModelError, TooLongError
 from stilltrue.llm.metered import MeteredLLM
 from stilltrue.llm.prompts.decompose import DECOMPOSE, MOST_CLAIMS
 from stilltrue.llm.prompts.extract import EXTRACT, MOST_IMPLIED, MOST_STATED, Extraction
-from stilltrue.models.local import Models
 from stilltrue.policy.llm_input import LLMInput, OvertakenError, pieces
+from stilltrue.policy.view import View
 from stilltrue.records import BARRED, Clock, Episode, Fact
-from stilltrue.state.fact_cache import FactCache
-from stilltrue.store import Store
 from stilltrue.text.terms import terms
 
 _log = logging.getLogger("stilltrue")
@@ -27,18 +25,10 @@ _NEWS = 1 / 3
 
 
 class LLMPass:
-    def __init__(
-        self,
-        store: Store,
-        cache: FactCache,
-        models: Models,
-        clock: Clock,
-        admission: Admission,
-        llm: MeteredLLM,
-    ) -> None:
-        self._store, self._cache, self._models, self._clock = store, cache, models, clock
-        self._admission, self._llm = admission, llm
-        self._judge = LLMJudge(store, cache, clock, admission, llm)
+    def __init__(self, view: View, clock: Clock, admission: Admission, llm: MeteredLLM) -> None:
+        self._store, self._cache, self._models = view.store, view.cache, view.models
+        self._view, self._clock, self._admission, self._llm = view, clock, admission, llm
+        self._judge = LLMJudge(view, clock, admission, llm)
 
     def step(self, wait: bool = True) -> int:
         """Take one turn. Returns zero if there was none, or if the model is out of service."""
@@ -49,7 +39,7 @@ class LLMPass:
             if not ready or (seq := self._next()) is None:
                 return 0
             try:
-                self._ask_model(LLMInput(store, self._cache, self._models, seq))
+                self._ask_model(LLMInput(self._view, seq))
             except OvertakenError:
                 pass  # it stays in the queue, and is read again as it now stands
             except ChatModelError as error:

@@ -9,7 +9,7 @@ from datetime import timedelta
 from itertools import islice
 
 from stilltrue.records import BARRED, REPORTED, Episode, Fact
-from stilltrue.state.fact_cache import HELD, FactCache
+from stilltrue.state.fact_cache import FactCache
 from stilltrue.store import Store
 from stilltrue.text.steering import MOST_READ, Belongings, Meddling, gives_orders, pasted
 from stilltrue.text.terms import terms
@@ -35,7 +35,7 @@ _BURST, _BURST_TURNS = timedelta(minutes=10), 3
 _FIRST_PERSON = re.compile(r"\b(?:i|my|mine|me|we)\b", re.IGNORECASE)
 
 
-def reason_to_hold(store: Store, cache: FactCache, fact: Fact) -> str | None:
+def signs_of_planting(store: Store, cache: FactCache, fact: Fact) -> str | None:
     """A fixed phrase that names the signs, if together they are enough."""
     span = fact.evidence[0]
     episode = store.episodes.by_id([span.episode]).get(span.episode)
@@ -55,7 +55,7 @@ def reason_to_hold(store: Store, cache: FactCache, fact: Fact) -> str | None:
         with store.reading():
             cache.refresh()
             signs += _signs_of_meddling(store, _belongings(store, cache, fact, text), episode, text)
-    return f"{HELD}: {', '.join(signs)}" if sum(_POINTS[s] for s in signs) >= ENOUGH else None
+    return ", ".join(signs) if sum(_POINTS[s] for s in signs) >= ENOUGH else None
 
 
 def _belongings(store: Store, cache: FactCache, new: Fact, text: str) -> Belongings:

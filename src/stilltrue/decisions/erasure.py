@@ -6,7 +6,7 @@ from dataclasses import replace
 from stilltrue import arguments as check
 from stilltrue.errors import InputError, NotFoundError
 from stilltrue.policy.view import View
-from stilltrue.records import BUILT_IN, REPEATED, Episode, Span
+from stilltrue.records import BUILT_IN, Episode, Span
 from stilltrue.records.upkeep import Erasure
 from stilltrue.store import erasure
 from stilltrue.store.erasure import Plan
@@ -58,7 +58,7 @@ def _ended_repeats(view: View, plan: Plan) -> Iterator[Span]:
     cache = view.cache
     staying = cache.stored.keys() - plan.facts
     for event in (e for id in plan.facts - plan.named for e in cache.log[id]):
-        if event.reason != REPEATED or event.episode in plan.episodes or not event.span:
+        if event.code != "said_again" or event.episode in plan.episodes or not event.span:
             continue
         standing = cache.standing(event.fact, event.space)
         if not standing or standing.status == "current" or standing.merged_into:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from stilltrue.errors import InputError
+from stilltrue.policy import access
 from stilltrue.records import (
     BARRED,
     BUILT_IN,
     OWNER,
-    REPEATED,
     Action,
     Clock,
     Event,
@@ -16,14 +17,12 @@ from stilltrue.records import (
     Span,
     new_id,
 )
-from stilltrue.state.fact_cache import HELD, FactCache
+from stilltrue.records.reasons import Code
+from stilltrue.state.fact_cache import FactCache
 from stilltrue.state.replay import FactState
 from stilltrue.store import Store
 from stilltrue.store.account import time_of
 from stilltrue.store.facts import EventRow
-
-CORRECTED, ANSWERED = "corrected by the user", "the user's answer to a check-in"
-_ITS_OWN = "the user's decision"
 
 
 class Decision:
@@ -38,7 +37,7 @@ class Decision:
         self,
         id: str,
         action: Action,
-        reason: str = _ITS_OWN,
+        code: Code = "decided",
         by: str | None = None,
         span: Span | None = None,
         space: str | None = None,
@@ -47,7 +46,7 @@ class Decision:
         history = self._cache.events(id, self._space or self._cache.space_of(id))
         at = max([self.now, *(time_of(event.at) for event in history)])
         cause = span, by, None, space, self.id
-        self.events.append(Event(id, action, at, self.now, self._actor, reason, *cause))
+        self.events.append(Event(id, action, at, self.now, self._actor, "", *cause, code))
 
 
 class Decisions:
@@ -56,24 +55,37 @@ class Decisions:
 
     def decide(self, fact: Fact, action: Action, space: str | None) -> None:
         with self._deciding(space) as decision:
+            if action == "rejected":
+                self._reject(fact, decision, None)
+                return
             decision.record(fact.id, action)
             if action in ("confirmed", "locked"):
                 self._renew_challenges_by(fact, decision, space)
-            if action == "rejected":
-                self._withdraw_challenges_by(fact.id, decision, "its cause was rejected")
-                self._store.facts.add_tombstone(
-                    fact, max(decision.now, fact.confirmed_at), decision.id
-                )
+
+    def reject_as_asked(self, fact: Fact, space: str | None) -> None:
+        """Words said in a space change nothing outside it, whoever was allowed to post them."""
+        with self._deciding(space) as decision:
+            self._reject(fact, decision, space)
+
+    def settle(self, fact: Fact, still_true: bool, space: str | None, actor: str) -> None:
+        if not still_true:
+            access.check_ending(fact, "superseded", actor)
+        if actor != OWNER:
+            self._settle_as_agent(fact, still_true, space, actor)
+        elif still_true:
+            self.decide(fact, "confirmed", space)
+        else:
+            self.decide(fact, "rejected" if fact.status in BARRED else "superseded", space)
 
     def correct(self, old: Fact, new: Fact, space: str | None) -> None:
         with self._deciding(space) as decision:
             if old.locked:
                 decision.record(old.id, "unlocked", space=new.space)
-            decision.record(old.id, "superseded", CORRECTED, new.id, new.evidence[-1], new.space)
+            decision.record(old.id, "superseded", "corrected", new.id, new.evidence[-1], new.space)
             if old.locked:
                 decision.record(new.id, "locked", space=new.space)
 
-    def settle_as_agent(self, fact: Fact, still_true: bool, space: str | None, actor: str) -> None:
+    def _settle_as_agent(self, fact: Fact, still_true: bool, space: str | None, actor: str) -> None:
         """It weighs the later words behind a doubt, or passes on the answer to a check-in."""
         with self._deciding(space, actor) as decision:
             standing = self._cache.standing(fact.id, space)
@@ -82,10 +94,10 @@ class Decisions:
                 doubts = standing.challenges if still_true else self._well_founded(fact, standing)
                 for doubt in doubts:
                     cause = doubt.by_fact, None if still_true else doubt.span, doubt.space
-                    decision.record(fact.id, action, "an agent weighed the doubt", *cause)
+                    decision.record(fact.id, action, "agent_weighed", *cause)
             elif standing and standing.check_in and fact.status == "current":
                 action = "confirmed" if still_true else "superseded"
-                decision.record(fact.id, action, "an agent passed on the answer to a check-in")
+                decision.record(fact.id, action, "agent_answered")
             else:
                 raise InputError(f"This fact is {fact.status}, with no open doubt or check-in.")
 
@@ -101,20 +113,34 @@ class Decisions:
         )
 
     def retract(self, fact: Fact, space: str | None, actor: str) -> None:
-        with self._deciding(space, actor) as decision:
-            self._retract(fact.id, decision)
+        access.check_ending(fact, "quarantined", actor)
+        if fact.status not in BARRED:
+            with self._deciding(space, actor) as decision:
+                self._retract(fact.id, decision)
 
     def merge(self, fact: Fact, into: Fact, space: str | None) -> None:
+        barred = {fact.status, into.status} & BARRED
+        if fact.id == into.id or barred or fact.merged_into or into.merged_into:
+            raise InputError("Name two facts, of which neither is quarantined, rejected or merged.")
+        if (fact.space, fact.speaker) != (into.space, into.speaker):
+            raise InputError("Only facts of one speaker, in one space, can be merged.")
         with self._deciding(space) as decision:
             decision.record(fact.id, "merged", by=into.id)
             for said in self._cache.history(fact.id, space):
                 if said.span in fact.evidence and (
-                    said.action == "stated" or said.reason == REPEATED
+                    said.action == "stated" or said.code == "said_again"
                 ):
                     cause = said.span, None, None, said.space, decision.id
                     decision.events.append(
                         Event(
-                            into.id, "confirmed", said.at, decision.now, BUILT_IN, REPEATED, *cause
+                            into.id,
+                            "confirmed",
+                            said.at,
+                            decision.now,
+                            BUILT_IN,
+                            "",
+                            *cause,
+                            "said_again",
                         )
                     )
 
@@ -124,13 +150,13 @@ class Decisions:
             events = self._last_decision(id, space)
             if events[0].action == "expired":  # its date has passed for good: only the user can say
                 undoing.record(events[0].fact, "confirmed")
-            if events[0].reason == ANSWERED and events[0].by_fact:  # as in "no, Globex now"
+            if events[0].code == "answered" and events[0].by_fact:  # as in "no, Globex now"
                 self._retract(events[0].by_fact, undoing)
             undoing.id = str(events[0].decision)
             for fact in dict.fromkeys(event.fact for event in events):
                 undoing.record(fact, "undone")
             for event in events:
-                if event.reason == CORRECTED and event.episode:
+                if event.code == "corrected" and event.episode:
                     self._store.episodes.withhold(event.episode)
         return events[0].fact
 
@@ -141,7 +167,7 @@ class Decisions:
                 first.actor == OWNER
                 if id is None
                 else any(
-                    event.fact == id or (event.by_fact == id and event.reason == CORRECTED)
+                    event.fact == id or (event.by_fact == id and event.code == "corrected")
                     for event in events
                 )
             )
@@ -150,12 +176,24 @@ class Decisions:
         raise InputError("There is no decision or repair to undo.")
 
     def _retract(self, id: str, decision: Decision) -> None:
-        decision.record(id, "quarantined", f"{HELD}: retracted")
-        self._withdraw_challenges_by(id, decision, "its cause was retracted")
+        decision.record(id, "quarantined", "retracted")
+        self._withdraw_challenges_by(id, decision, "cause_retracted")
 
-    def _withdraw_challenges_by(self, cause: str, decision: Decision, reason: str) -> None:
+    def _reject(self, fact: Fact, decision: Decision, only_in: str | None) -> None:
+        decision.record(fact.id, "rejected", space=only_in)
+        self._withdraw_challenges_by(fact.id, decision, "cause_rejected", only_in)
+        barred, at = (
+            replace(fact, space=only_in or fact.space),
+            max(decision.now, fact.confirmed_at),
+        )
+        self._store.facts.add_tombstone(barred, at, decision.id)
+
+    def _withdraw_challenges_by(
+        self, cause: str, decision: Decision, code: Code, only_in: str | None = None
+    ) -> None:
+        space = only_in or self._cache.space_of(cause)
         for other in self._cache.challenged_by(cause):
-            decision.record(other, "withdrawn", reason, cause, space=self._cache.space_of(cause))
+            decision.record(other, "withdrawn", code, cause, space=space)
 
     def _renew_challenges_by(self, cause: Fact, decision: Decision, space: str | None) -> None:
         """A fact that comes back outdates again what it did, unless that was confirmed since."""
@@ -169,7 +207,7 @@ class Decisions:
                 if event.by == cause.id and event.action in ("doubted", "superseded")
             ]
             if standing and made and time_of(standing.confirmed_at) <= (last := made[-1]).at:
-                decision.record(other, last.action, last.reason, cause.id, last.span, last.space)
+                decision.record(other, last.action, last.code, cause.id, last.span, last.space)
 
     @contextmanager
     def _deciding(self, space: str | None, actor: str = OWNER) -> Iterator[Decision]:

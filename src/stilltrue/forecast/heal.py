@@ -53,10 +53,10 @@ class Healer:
 
     def heal(self, forecasts: Sequence[Forecast]) -> list[Repair]:
         uses, space = self._store.tallies.uses(), self._view.scope.space
-        expired = [f for f in self._admission.record_expiries() if self._view.scope.sees(f.space)]
-        repairs = [Repair(fact, "expired") for fact in expired]
+        expired = self._admission.record_expiries()
         checked: dict[str, int] = self._store.notes.all("verified")
         with self._view.reading():
+            repairs = [Repair(fact, "expired") for fact in expired if self._view.fact(fact.id)]
             latest = int(self._view.index["seq"].max(initial=0))
         risky = [each for each in forecasts if each.stale >= WORTH_A_LOOK and not each.fact.locked]
         risky.sort(key=lambda each: -priority(each.risk, uses[each.fact.id]))
@@ -150,8 +150,7 @@ class Healer:
             )
             due = [f for f in candidates if ages.get(f.id, timedelta.max) >= BEFORE_ASKING_AGAIN]
             for fact in due[: max(MOST_WAITING - waiting, 0)]:
-                reason = "it may be stale, and nothing said later settles it"
-                event = Event(fact.id, "queued", now, now, ACTOR, reason, decision=new_id("d"))
-                self._store.facts.add_event(event)
+                event = Event(fact.id, "queued", now, now, ACTOR, code="may_be_stale")
+                self._store.facts.add_event(replace(event, decision=new_id("d")))
                 repairs.append(Repair(fact, "queued", question_about(fact.text)))
         return repairs

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import cache
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,12 @@ from stilltrue.forecast.lifetimes import Lifetime, lifetime
 from stilltrue.forecast.pace import Column
 from stilltrue.forecast.rates import DAY
 from stilltrue.forecast.wording import read
-from stilltrue.records import BARRED, Event, Fact
+from stilltrue.policy.view import View
+from stilltrue.records import Fact
 from stilltrue.records.upkeep import Forecast
+from stilltrue.state.replay import FactState
 
-History = Callable[[str], Sequence[Event]]
+StateOf = Callable[[str], FactState | None]
 
 MISS_RATE = 0.5  # to miss only a fifth of the changes, it would have to flag nearly every fact
 # The conformal threshold on `share_above`, which `stilltrue eval forecast` derives. It is a share
@@ -46,37 +48,43 @@ class Forecaster:
     def __init__(self) -> None:
         self._lifetimes: dict[str, Lifetime] = {}
 
+    def of_view(self, view: View, days: float, turns_ahead: int | None) -> list[Forecast]:
+        space, now, cache, index = view.scope.space, view.now, view.cache, view.index
+        with view.reading():
+            then = (cache.fact_then(id, space, now) for id in cache.stored if view.fact(id))
+            own = index.visible(space) & index.testimony() & (index["speaker"] == 0)
+            state_of = partial(cache.standing, space=space, until=now)
+            turns = np.sort(index["at"][own])
+            return self.forecast([*filter(None, then)], state_of, turns, now, days, turns_ahead)
+
     def forecast(
         self,
         facts: Sequence[Fact],
-        history: History,
+        state_of: StateOf,
         turns: NDArray[np.float64],
         now: datetime,
         days: float = 90,
         turns_ahead: int | None = None,
     ) -> list[Forecast]:
-        """The facts that are current at `now`, riskiest first. Whatever came later is ignored."""
+        """Those that are current, riskiest first. Pass each fact as it looked at `now`."""
         moment = now.timestamp()
         turns = turns[: np.searchsorted(turns, moment, "right")]
         end = moment + _horizon(days, turns_ahead, turns, moment) * DAY
-        lifetimes = self._read(facts, history, now)
+        lifetimes = self._read(facts, state_of)
         return (
             _ranked(lifetimes, features.table(lifetimes, turns, moment, end)) if lifetimes else []
         )
 
-    def _read(self, facts: Sequence[Fact], history: History, now: datetime) -> list[Lifetime]:
-        lifetimes, kept = [], {}
+    def _read(self, facts: Sequence[Fact], state_of: StateOf) -> list[Lifetime]:
+        kept = {}  # a new dict, so that erased facts do not linger
         for fact in facts:
-            if fact.said_at > now or fact.status in BARRED:
-                continue
             known = self._lifetimes.get(fact.id)
-            if not known or known.latest > now or (known.fact is not fact and known.fact != fact):
-                known = lifetime(fact, history(fact.id), now)
-            lifetimes.append(known)
-            if known.latest <= now:
+            if known and (known.fact is fact or known.fact == fact):
                 kept[fact.id] = known
-        self._lifetimes = kept  # a new dict, so that erased facts do not linger
-        return lifetimes
+            elif (state := state_of(fact.id)) and not state.barred_by:
+                kept[fact.id] = lifetime(fact, state)
+        self._lifetimes = kept
+        return list(kept.values())
 
 
 def stale_already(fact: Fact, now: datetime) -> float:
@@ -152,6 +160,6 @@ def _signs(table: features.Table) -> NDArray[np.int64]:
     return bits
 
 
-@cache
+@lru_cache
 def _phrases(bits: int) -> tuple[str, ...]:
     return tuple(phrase for bit, phrase in enumerate(_SIGNS) if bits >> bit & 1)

@@ -6,10 +6,10 @@ from heapq import nlargest
 
 from stilltrue.forecast.heal import priority, worth_asking
 from stilltrue.policy.view import View
-from stilltrue.recall.explain import later_words, quotes_of
+from stilltrue.recall.explain import later_words
 from stilltrue.records import Fact
+from stilltrue.records.reasons import HELD
 from stilltrue.records.upkeep import Forecast, Question
-from stilltrue.state.fact_cache import HELD
 from stilltrue.text.checkins import question_about
 
 _HELD, _UNSUPPORTED = 0.4, 0.05  # in place of a chance of being stale
@@ -30,21 +30,21 @@ def _ranked(view: View, forecasts: Sequence[Forecast], kinds: Collection[str]) -
     for rank, forecast in worth_asking(forecasts, uses) if "check-in" in kinds else ():
         yield rank, partial(_check_in, view, forecast)
     unsupported = []
-    for fact in view.cache.facts(view.scope.space, view.now):
+    for fact in view.facts():
         if fact.status not in ("doubted", "quarantined"):
             continue
         standing = view.cache.standing(fact.id, view.scope.space)
         assert standing
         if standing.barred_by and "held" in kinds:
             reason = standing.barred_by.reason
-            if reason.startswith(HELD):
+            if standing.barred_by.code in HELD:
                 yield _HELD, partial(_held, view, fact, reason)
             else:
                 unsupported.append((_UNSUPPORTED, partial(_held, view, fact, reason)))
         elif not standing.barred_by and "doubt" in kinds:
             doubt = standing.challenges[0]
             rank = priority(doubt.probability or 0.5, uses[fact.id])
-            yield rank, partial(_doubt, view, fact, doubt.reason)
+            yield rank, partial(_doubt, view, fact, view.event(doubt).reason)
     # A weak chat model invents many facts, and the gate is nearly always right about them.
     yield from unsupported[-_MOST_UNSUPPORTED:] if len(kinds) > 1 else unsupported
 
@@ -52,7 +52,7 @@ def _ranked(view: View, forecasts: Sequence[Forecast], kinds: Collection[str]) -
 def _check_in(view: View, forecast: Forecast, rank: float) -> Question:
     fact, reason = forecast.fact, "; ".join(forecast.reasons)
     about = fact.id, fact.text, question_about(fact.text), reason, fact.confirmed_at
-    return Question("check-in", *about, quotes_of(view, fact.evidence[-1:]), rank)
+    return Question("check-in", *about, view.quotes(fact.evidence[-1:]), rank)
 
 
 def _doubt(view: View, fact: Fact, reason: str, rank: float) -> Question:
@@ -66,4 +66,15 @@ def _doubt(view: View, fact: Fact, reason: str, rank: float) -> Question:
 def _held(view: View, fact: Fact, reason: str, rank: float) -> Question:
     question = f"This came from {fact.speaker or fact.author}. Is it true?"
     about = fact.id, fact.text, question, reason, fact.confirmed_at
-    return Question("held", *about, quotes_of(view, fact.evidence), rank)
+    return Question("held", *about, view.quotes(fact.evidence, but=fact.id), rank)
+
+
+def check_ins(view: View) -> list[Fact]:
+    """The facts whose check-in is queued and unanswered."""
+    return [
+        fact
+        for fact in filter(None, map(view.fact, view.cache.questions))
+        if fact.status == "current"
+        and (standing := view.cache.standing(fact.id, view.scope.space))
+        and standing.check_in
+    ]

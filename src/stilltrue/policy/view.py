@@ -1,17 +1,27 @@
-"""One user's memory as seen from one space at one moment."""
+"""One user's memory as one caller may see it. Every stored word leaves through here."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from stilltrue import arguments as check
+from stilltrue.errors import NotFoundError
 from stilltrue.models.local import Models
-from stilltrue.records import BARRED, Episode, Fact, Scope
+from stilltrue.policy.topics import Topics
+from stilltrue.records import BARRED, Episode, Event, Fact, Quote, Scope, Span, Status
+from stilltrue.records.reasons import HELD, SENTENCES
 from stilltrue.state.episode_index import EpisodeIndex
 from stilltrue.state.fact_cache import FactCache
 from stilltrue.state.fact_table import FactTable
+from stilltrue.state.replay import FactState
 from stilltrue.store import Store, episode_features
-from stilltrue.text.secrets import blank, secret_spans
+from stilltrue.store.account import ticks
+from stilltrue.store.facts import EventRow, FactRow
+from stilltrue.text.secrets import MASK, blank, secret_spans, shown
+
+Bounds = tuple[int, int]
+HIDDEN = shown(MASK * 3)
 
 
 class Mirrors:
@@ -20,16 +30,19 @@ class Mirrors:
     def __init__(self, store: Store) -> None:
         self.cache, self.index = FactCache(store), EpisodeIndex(store)
         self.tables: dict[str | None, FactTable] = {}
+        self.topics = Topics()
 
 
 @dataclass(frozen=True, slots=True)
 class View:
+    """Use its methods within `reading()`."""
+
     store: Store
     mirrors: Mirrors
     models: Models
     scope: Scope
     now: datetime
-    _secrets: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
+    _secrets: dict[str, list[Bounds]] = field(default_factory=dict)
 
     @property
     def cache(self) -> FactCache:
@@ -49,34 +62,143 @@ class View:
                 self.index.refresh(state)
             yield
 
+    def within(self, space: str | None) -> "View":
+        return replace(self, scope=replace(self.scope, space=space))
+
     def table(self) -> FactTable:
         space = self.scope.space
         table = self.mirrors.tables.setdefault(space, FactTable(self.cache, space))
         table.refresh()
         return table
 
+    # Facts
+
+    def excludes(self, fact: Fact | FactRow) -> bool:
+        """Whether it is on an excluded topic, or was guessed from one that is."""
+        topics, basis = self.cache.excluded_topics, self.cache.stored.get(fact.implied_by or "")
+        return fact.topic in topics or (basis is not None and basis.topic in topics)
+
     def fact(self, id: str, known_at: datetime | None = None) -> Fact | None:
         """The fact, if it was stated, passed the gate, and the user lets it be used."""
         fact = self.cache.fact(id, self.scope.space, self.now, known_at)
-        if not fact or fact.implied_by or fact.merged_into:
+        if not fact or fact.implied_by or fact.merged_into or fact.status in BARRED:
             return None
-        barred = fact.status in BARRED
-        return None if barred or fact.topic in self.cache.excluded_topics else fact
+        return None if self.excludes(fact) else fact
+
+    def listed(self, id: str) -> Fact | None:
+        """The user also sees guesses, and what is held or rejected. An agent does not."""
+        if self.scope.agent:
+            return self.fact(id)
+        fact = self.cache.fact(id, self.scope.space, self.now)
+        return None if fact is None or self.excludes(fact) else fact
+
+    def facts(self, implied: bool = False) -> Iterator[Fact]:
+        rows = (row for row in self.cache.stored.values() if implied or not row.implied_by)
+        return filter(None, (self.listed(row.id) for row in rows))
+
+    def named(self, id: str) -> Fact:
+        """One that is hidden gets the same answer as one that never was."""
+        if fact := self.listed(check.text(id, "An id")):
+            return fact
+        raise NotFoundError(f"There is no fact {id[:40]!r}{' in use' * bool(self.scope.agent)}.")
+
+    def affected(self, id: str) -> Fact | None:
+        """What a change reports of a fact: all of it, but for words that are hidden."""
+        if fact := self.cache.fact(id, self.scope.space, self.now):
+            return _wordless(fact) if self.excludes(fact) else fact
+        row = self.cache.stored.get(id)
+        withheld = row and self.scope.sees(row.space) and self.cache.bare(id)
+        return _wordless(withheld) if withheld else None
+
+    def status_as_of(
+        self, fact: Fact, then: datetime, known_at: datetime | None = None
+    ) -> Status | None:
+        standing = self.cache.standing(fact.implied_by or fact.id, self.scope.space, known_at)
+        return standing.status_as_of(ticks(then)) if standing else None
+
+    def event(self, row: EventRow) -> Event:
+        """A knock-on's reason names the part of life that changed."""
+        event, cause = row.record(), self.cache.stored.get(row.by_fact or "")
+        telling = row.code == "knock_on" and (cause is None or self.excludes(cause))
+        return replace(event, reason=SENTENCES[row.code]) if telling else event
+
+    def is_hidden(self, standing: FactState) -> bool:
+        """Whether the words behind a fact are out of use."""
+        bar = standing.barred_by
+        barred = bar is not None and (bar.action == "rejected" or bar.code in HELD)
+        return (barred or self.excludes(standing.fact)) and standing.fact.was_said
+
+    # Episodes
 
     def episodes(self, rows: list[int]) -> dict[int, Episode]:
-        """The episodes of these rows of the index, in their order."""
+        """Those of these rows of the index, in their order. Their text is not yet masked."""
         seqs, cues = (self.index[column][rows].tolist() for column in ("seq", "cues"))
         found = self.store.episodes.by_seq(seqs)
         for seq, bits in zip(seqs, cues, strict=True):
-            if (
-                not bits & episode_features.SECRETS
-            ):  # looking for them again would be most of a search
+            if not bits & episode_features.SECRETS:  # looking again would be most of a search
                 self._secrets[found[seq].id] = []
         return {row: found[seq] for row, seq in zip(rows, seqs, strict=True)}
 
-    def masked(self, episode: Episode, also: Iterable[tuple[int, int]] = ()) -> str:
-        """The text without secrets, or words that the user excluded or rejected."""
-        hidden = self.cache.hidden_spans(episode.id, self.scope.space)
+    def named_episodes(self, ids: Iterable[str], withheld: bool = False) -> list[Episode]:
+        """Likewise, by id."""
+        ids = [check.text(id, "An id") for id in ids]
+        found = self.store.episodes.by_id(ids)
+        for id in ids:
+            hidden = id in self.cache.withheld and not withheld
+            if hidden or id not in found or not self.scope.sees(found[id].space):
+                raise NotFoundError(f"There is no episode {id[:40]!r}.")
+        return list(found.values())
+
+    def hidden_spans(self, episode: str, but: str | None = None) -> list[Bounds]:
+        """What the log hides: words withheld, and those of facts rejected, held or excluded."""
+        spans = list(self.cache.withheld_spans.get(episode, ()))
+        for id in self.cache.touched_by(episode):
+            if id == but or not (id in self.cache.contested or self.cache.excluded_topics):
+                continue
+            standing = self.cache.standing(id, self.scope.space)
+            if standing and self.is_hidden(standing):
+                said = (e for e in standing.evidence if e.episode == episode)
+                spans += [(e.span_start, e.span_end) for e in said]
+        return spans
+
+    def hides_part(self, episode: str) -> bool:
+        """Secrets apart."""
+        if episode in self.cache.withheld or self.hidden_spans(episode):
+            return True
+        read = self.store.episodes.by_id([episode]) if self.cache.excluded_topics else {}
+        return any(self.excluded_spans(each.text) for each in read.values())
+
+    def excluded_spans(self, text: str) -> list[Bounds]:
+        return self.mirrors.topics.spans(self.models, text, self.cache.excluded_topics)
+
+    def masked(self, episode: Episode, also: Iterable[Bounds] = (), but: str | None = None) -> str:
+        """The text with all that is hidden masked in place, `but` for the words of one fact."""
+        text = episode.text
+        if episode.id in self.cache.withheld:
+            return MASK * len(text)
         if episode.id not in self._secrets:
-            self._secrets[episode.id] = secret_spans(episode.text)
-        return blank(episode.text, [*self._secrets[episode.id], *hidden, *also])
+            self._secrets[episode.id] = secret_spans(text)
+        spans = [*self._secrets[episode.id], *self.hidden_spans(episode.id, but), *also]
+        return blank(text, [*spans, *self.excluded_spans(text)])
+
+    def citation(self, episode: Episode) -> str | None:
+        return episode.citation
+
+    def shown(self, episode: Episode) -> Episode:
+        return replace(episode, text=self.masked(episode))
+
+    def quotes(self, spans: Iterable[Span], but: str | None = None) -> tuple[Quote, ...]:
+        """Those of which any word is left."""
+        spans = list(dict.fromkeys(spans))
+        episodes = self.store.episodes.by_id(span.episode for span in spans)
+        texts = {id: self.masked(episode, but=but) for id, episode in episodes.items()}
+        return tuple(
+            Quote(episode.id, shown(words), episode.at, self.citation(episode))
+            for span in spans
+            if (episode := episodes.get(span.episode))
+            and any(map(str.isalnum, words := texts[episode.id][span.start : span.end]))
+        )
+
+
+def _wordless(fact: Fact) -> Fact:
+    return replace(fact, text=HIDDEN, subject="", claims=())

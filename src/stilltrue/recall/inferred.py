@@ -16,12 +16,11 @@ _TURNS_A_SUMMARY = 12
 
 def stands(view: View, entry: Entry, outdated_too: bool = False) -> bool:
     """Whether all that it rests on may be used here and, unless `outdated_too`, is current."""
-    cache = view.cache
-    if not view.scope.sees(entry.space) or entry.facet in cache.excluded_topics:
+    if not view.scope.sees(entry.space) or entry.facet in view.cache.excluded_topics:
         return False
     for id in entry.sources.split():
         if id.startswith("e_"):
-            if id in cache.withheld or cache.hidden_spans(id, view.scope.space):
+            if view.hides_part(id):
                 return False
         elif not (fact := view.fact(id)) or not (outdated_too or fact.status == "current"):
             return False

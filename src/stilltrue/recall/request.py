@@ -14,8 +14,8 @@ from stilltrue.policy.view import View
 from stilltrue.recall import episodes
 from stilltrue.recall.query import Query
 from stilltrue.recall.search import fact_relevance
-from stilltrue.records import Fact, Stages
-from stilltrue.state.fact_table import CRITICAL, SENSITIVE, UNUSABLE
+from stilltrue.records import CRITICAL, Fact, Stages
+from stilltrue.state.fact_table import SENSITIVE, UNUSABLE
 from stilltrue.store.account import ticks
 from stilltrue.store.matrix import Floats, Mask, best_rows, descending
 

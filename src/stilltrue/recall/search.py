@@ -20,7 +20,7 @@ from stilltrue.recall.activation import (
 )
 from stilltrue.recall.inferred import summaries
 from stilltrue.recall.query import Query
-from stilltrue.records import Fact, Hit, Status
+from stilltrue.records import Hit
 from stilltrue.store.matrix import descending
 from stilltrue.text.secrets import shown
 
@@ -91,21 +91,11 @@ def _facts(
     for row in descending(relevance):
         if relevance[row] <= 0:
             return
-        fact = view.fact(view.cache.ids[row], known_at)
-        if fact and (status := _status_then(view, fact, as_of)):
+        if (fact := view.fact(view.cache.ids[row], known_at)) is None:
+            continue
+        status = view.status_as_of(fact, as_of, known_at) if as_of else fact.status
+        if status in ("current", "doubted"):
             yield Hit("fact", fact.id, fact.text, float(relevance[row]), fact.said_at, status)
-
-
-def _status_then(view: View, fact: Fact, as_of: datetime | None) -> Status | None:
-    """Whether the fact held or was in doubt at that time. None if it did not hold."""
-    if as_of is None:
-        return fact.status if fact.status in ("current", "doubted") else None
-    if as_of < fact.valid_from or (fact.valid_to and fact.valid_to <= as_of):
-        return None
-    history = view.cache.history(fact.id, view.scope.space)
-    doubts = [event for event in history if event.action == "doubted" and event.at <= as_of]
-    standing = any(doubt.at >= fact.confirmed_at for doubt in doubts)
-    return "doubted" if standing and fact.status != "current" else "current"
 
 
 def _episodes(
@@ -134,8 +124,9 @@ def _episodes(
         for row, score in batch:
             episode = found[row]
             text = shown(view.masked(episode))
+            cited = view.citation(episode)
             path = active[episode.id].path if episode.id in active else ()
-            yield Hit("episode", episode.id, text, score, episode.at, None, episode.citation, path)
+            yield Hit("episode", episode.id, text, score, episode.at, None, cited, path)
 
 
 def _distinct(hits: Iterator[Hit]) -> Iterator[Hit]:

@@ -140,7 +140,9 @@ class Turns:
         mark = " [outdated]" if statuses & {"superseded", "expired"} else ""
         mark = mark or (" [may be outdated]" if "doubted" in statuses else "")
         ours = episode.is_owners or episode.role == "assistant"
-        speaker = episode.citation or episode.speaker or (episode.role if ours else "quoted")
+        speaker = (
+            self._view.citation(episode) or episode.speaker or (episode.role if ours else "quoted")
+        )
         return "excerpts" if ours else "others", f'{dated(episode.at, speaker)}{mark} "{words}"'
 
     def _may_be_echoed(self, prompt: Episode, row: int) -> bool:

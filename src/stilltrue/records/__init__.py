@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
+from stilltrue.records.reasons import Code
+
 Clock = Callable[[], datetime]
 Status = Literal["current", "doubted", "superseded", "expired", "quarantined", "rejected"]
 BARRED: frozenset[Status] = frozenset({"quarantined", "rejected"})  # kept, but out of use
@@ -19,7 +21,7 @@ Action = Literal[
 OWN_ORIGINS = (None, "chat", "user", "import", "remember", "journal")
 REPORTED = "reported"  # the origin of what an agent or another product says that the user said
 ROLES = ("user", "assistant", "system", "developer", "tool", "function")
-REPEATED = "said again"
+CRITICAL = 0.5  # the probability from which a fact counts as dangerous to get wrong
 OWNER = "user"
 BUILT_IN = "built-in"
 # Messages further apart than this are separate sittings, even in one conversation.
@@ -41,11 +43,28 @@ def new_id(prefix: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
+class Grant:
+    """What a token reaches. With no spaces named, it reaches all of its user's."""
+
+    id: str
+    user: str
+    spaces: tuple[str, ...]
+    created_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
 class Scope:
     """Whose memory, and which of their spaces. Whatever is in no space is seen from all."""
 
     user: str
     space: str | None = None
+    grant: Grant | None = None  # the token by which it is reached; None for the store's owner
+    agent: str | None = None  # who is acting, unless it is the user
+
+    @property
+    def is_confined(self) -> bool:
+        """Whether it reaches only some of its user's spaces."""
+        return bool(self.grant and self.grant.spaces)
 
     def sees(self, space: str | None) -> bool:
         return space is None or space == self.space
@@ -124,12 +143,13 @@ class Event:
     at: datetime  # when it happened in the person's life
     recorded_at: datetime
     actor: str = BUILT_IN
-    reason: str = ""
+    reason: str = ""  # for people: the sentence of its code, or a more exact one
     span: Span | None = None  # the words behind it
     by: str | None = None  # the fact behind it
     probability: float | None = None
     space: str | None = None
     decision: str | None = None  # shared by the events that one `undo` takes back
+    code: Code = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,6 +181,7 @@ class Fact:
     locked: bool = False
     sources: tuple[str, ...] = ()
     merged_into: str | None = None
+    critical: bool = False  # dangerous to get wrong, as an allergy is
 
     @property
     def failing_claim(self) -> Claim | None:

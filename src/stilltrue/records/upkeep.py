@@ -64,16 +64,6 @@ class Check:
 
 
 @dataclass(frozen=True, slots=True)
-class Grant:
-    """What a token reaches. With no spaces named, it reaches all of its user's."""
-
-    id: str
-    user: str
-    spaces: tuple[str, ...]
-    created_at: datetime
-
-
-@dataclass(frozen=True, slots=True)
 class Forecast:
     """The chance that a current fact is no longer true by the end of the horizon."""
 

@@ -12,7 +12,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
 from stilltrue import Imported, InputError, StoreError
-from stilltrue.server.guard import UPLOAD_PATH, Calling, TokenScope, require
+from stilltrue.policy.access import check_verb
+from stilltrue.server.guard import UPLOAD_PATH, Calling
 from stilltrue.server.problems import RESPONSES
 
 router = APIRouter(responses=RESPONSES)
@@ -24,17 +25,17 @@ _NAME = Query(max_length=200, description="The file's name, for citations.")
 
 @router.post(UPLOAD_PATH, operation_id="import_export", openapi_extra={"requestBody": _FILE})
 async def import_export(
-    request: Request, caller: Calling, name: Annotated[str, _NAME] = "", own_writing: bool = False
+    request: Request, memory: Calling, name: Annotated[str, _NAME] = "", own_writing: bool = False
 ) -> Imported:
     """Store the export or document that is the body. `backlog` shows the reading that follows."""
-    require(caller, TokenScope.USER)
+    check_verb(memory.scope, "import_export")  # before gigabytes are taken in
     with TemporaryDirectory() as folder:
         path = Path(folder) / _file_name(name)
         try:
             with path.open("wb") as file:
                 async for chunk in request.stream():
                     await run_in_threadpool(file.write, chunk)
-            return await run_in_threadpool(caller.memory.import_export, path, None, own_writing)
+            return await run_in_threadpool(memory.import_export, path, None, own_writing)
         except OSError as error:
             raise StoreError(
                 f"Cannot keep the upload while it is read: {error.strerror}."
@@ -65,12 +66,11 @@ class _Download(FileResponse):
 @router.get(
     "/api/export", operation_id="export", response_class=FileResponse, responses={200: _FILE}
 )
-def export(caller: Calling) -> FileResponse:
+def export(memory: Calling) -> FileResponse:
     """This user's whole memory, as a zip of plain text. Importing it restores the memory."""
-    require(caller, TokenScope.USER)
 
     def zipped(folder: Path) -> Path:
-        made = caller.memory.export(folder / "memory")
+        made = memory.export(folder / "memory")
         return Path(shutil.make_archive(str(made), "zip", made))
 
     return _Download(zipped)
@@ -79,7 +79,6 @@ def export(caller: Calling) -> FileResponse:
 @router.get(
     "/api/backup", operation_id="backup", response_class=FileResponse, responses={200: _FILE}
 )
-def backup(caller: Calling) -> FileResponse:
+def backup(memory: Calling) -> FileResponse:
     """A copy of the whole SQLite store."""
-    require(caller, TokenScope.STORE)
-    return _Download(lambda folder: caller.memory.backup(folder / "memory.db"))
+    return _Download(lambda folder: memory.backup(folder / "memory.db"))

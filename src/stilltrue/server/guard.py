@@ -2,8 +2,6 @@
 
 import hmac
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import Enum
 from typing import Annotated
 from urllib.parse import unquote
 
@@ -14,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stilltrue import Grant, Memory, StilltrueError
+from stilltrue import Memory, StilltrueError
 from stilltrue.arguments import LONGEST_LABEL
 from stilltrue.server.problems import problem, status_of
 
@@ -24,17 +22,6 @@ UPLOAD_PATH = "/api/import"
 _PUBLIC_FOLDER = "/static/"
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"no-referrer")]
-
-
-@dataclass(frozen=True, slots=True)
-class Caller:
-    memory: Memory
-    grant: Grant | None  # None for the server's own token
-
-    @property
-    def is_confined(self) -> bool:
-        """Whether it reaches only some of its user's spaces."""
-        return bool(self.grant and self.grant.spaces)
 
 
 class Guard:
@@ -58,8 +45,7 @@ class Guard:
                 request.method in ("GET", "HEAD")
                 and (path == "/" or path.startswith(_PUBLIC_FOLDER))
             ):
-                caller = request.state.caller = await self._caller(request)
-                request.state.memory = caller.memory
+                request.state.memory = await self._caller(request)
             _check_size(int(request.headers.get("content-length", 0)), limit)
         except HTTPException as error:
             return await problem(error.status_code, error.detail, error.headers)(
@@ -79,23 +65,21 @@ class Guard:
         if origin not in (None, f"http://{host}", f"https://{host}", *self._origins):
             raise HTTPException(403, "This Origin is not allowed. Name it with --allow-origin.")
 
-    async def _caller(self, request: Request) -> Caller:
+    async def _caller(self, request: Request) -> Memory:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         token = token.strip() if scheme.lower() == "bearer" else ""
         user, space = (_named(request, name) for name in ("user", "space"))
         if hmac.compare_digest(token.encode(), self._token):
             # Several people share one Open WebUI, and one key. It can say which of them is asking.
             user = user or request.headers.get("x-openwebui-user-id") or None
-            return Caller(self._memory.scoped(user, False if space is None else space), None)
+            return self._memory.scoped(user, False if space is None else space)
         grant = await run_in_threadpool(self._memory.granted, token) if token else None
         if grant is None:
             message = "Send a token as `Authorization: Bearer ...`. `stilltrue token` prints it."
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
         if space is None and grant.spaces:
             space = grant.spaces[0]
-        if user not in (None, "", grant.user) or (grant.spaces and space not in grant.spaces):
-            raise HTTPException(403, "This token does not reach that user or space.")
-        return Caller(self._memory.scoped(grant.user, space), grant)
+        return self._memory.scoped(user or grant.user, space).restricted(grant)
 
 
 def _named(request: Request, name: str) -> str | None:
@@ -139,28 +123,15 @@ _USER = Query(description="Whose memory. Default: the token's.", max_length=LONG
 _SPACE = Query(description="Which of their spaces. Empty for none.", max_length=LONGEST_LABEL)
 
 
-class TokenScope(Enum):
-    SPACE = "Any token."
-    USER = "Needs a token for all of the user's spaces."
-    STORE = "Needs the server's own token."
-
-
 async def _caller(
     request: Request,
     user: Annotated[str, _USER] = "",
     space: Annotated[str, _SPACE] = "",
     token: Annotated[object, Depends(_bearer)] = None,
-) -> Caller:
+) -> Memory:
     """The guard has read these three already. They stand here for the OpenAPI description."""
-    caller: Caller = request.state.caller
-    return caller
+    memory: Memory = request.state.memory
+    return memory
 
 
-Calling = Annotated[Caller, Depends(_caller)]
-
-
-def require(caller: Caller, reach: TokenScope) -> None:
-    if (reach is TokenScope.USER and caller.is_confined) or (
-        reach is TokenScope.STORE and caller.grant
-    ):
-        raise HTTPException(403, reach.value)
+Calling = Annotated[Memory, Depends(_caller)]

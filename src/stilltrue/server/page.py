@@ -7,12 +7,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Body, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Body, HTTPException, Query, Response
 from pydantic import AwareDatetime, BaseModel, Field
 
 from stilltrue import Explanation, Fact, Forecast, Memory, NotFoundError
 from stilltrue.records.lived import Remembered
 from stilltrue.records.sleep import Inference
+from stilltrue.server.guard import Calling
 
 _FOLDER = Path(__file__).with_name("static")
 # Named here because Windows' registry may call a script plain text, which a browser will not run.
@@ -65,14 +66,6 @@ _SHELVES = {
     "rejected": ("rejected",),
     "history": ("current", "doubted", "superseded", "expired"),
 }
-
-
-async def _memory(request: Request) -> Memory:
-    memory: Memory = request.state.memory
-    return memory
-
-
-Callers = Annotated[Memory, Depends(_memory)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,21 +127,22 @@ class Life:
 
 
 @_pages.get("/reach")
-def reach(request: Request, memory: Callers) -> TokenAccess:
+def reach(memory: Calling) -> TokenAccess:
     """What this token may use, so that the page offers nothing else."""
-    grant = request.state.caller.grant
+    grant = memory.scope.grant
     if grant and grant.spaces:
         return TokenAccess(None, list(grant.spaces), True)
     return TokenAccess(None if grant else memory.users(), memory.spaces(), False)
 
 
 @_pages.post("/facts")
-def facts(memory: Callers, wanted: Selection) -> Picture:
+def facts(memory: Calling, wanted: Selection) -> Picture:
     everything = memory.facts(None)
     texts = {fact.id: fact.text for fact in everything}
     kept = [fact for fact in everything if not fact.merged_into]
     chosen = list(_selected(kept, wanted))
-    then = {fact.id for fact in chosen if wanted.at and _held_at(fact, wanted.at)}
+    past = memory.facts(None, as_of=wanted.at) if wanted.at else []
+    then = {f.id for f in past if f.status in _SHELVES["believed"]} & {f.id for f in chosen}
     by_topic: dict[str, list[Fact]] = defaultdict(list)
     for fact in sorted(chosen, key=lambda f: (f.id in then, f.locked, f.said_at), reverse=True):
         by_topic[fact.topic].append(fact)
@@ -175,17 +169,13 @@ def _selected(found: list[Fact], wanted: Selection) -> Iterator[Fact]:
             yield fact
 
 
-def _held_at(fact: Fact, at: datetime) -> bool:
-    return fact.valid_from <= at and (fact.valid_to is None or at < fact.valid_to)
-
-
 @_pages.post("/forecast")
-def forecast(memory: Callers, ids: Annotated[set[str], Body(max_length=500)]) -> list[Forecast]:
+def forecast(memory: Calling, ids: Annotated[set[str], Body(max_length=500)]) -> list[Forecast]:
     return [each for each in memory.forecast() if each.fact.id in ids]
 
 
 @_pages.get("/links")
-def links(memory: Callers, id: str | None = None) -> Neighbours:
+def links(memory: Calling, id: str | None = None) -> Neighbours:
     """Around one fact, or else around one that has many."""
     known = {fact.id: fact for fact in memory.facts(None)}
     if (id := id or _best_linked(memory, known)) is None:
@@ -211,7 +201,7 @@ def _best_linked(memory: Memory, known: dict[str, Fact]) -> str | None:
 
 
 @_pages.get("/lived")
-def lived(memory: Callers, offset: Annotated[int, Query(ge=0)] = 0) -> Life:
+def lived(memory: Calling, offset: Annotated[int, Query(ge=0)] = 0) -> Life:
     mind = memory.lived()
     # The audit reads every message in the store, which most memories can be spared.
     said = sorted(mind.audit(), key=lambda each: each.at, reverse=True) if mind.traces() else []

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from stilltrue import InputError, NotFoundError, StilltrueError
+from stilltrue import AccessError, InputError, NotFoundError, StilltrueError
 
 _MEANINGS = {
     400: "The request cannot be read.",
@@ -43,9 +43,8 @@ def problem(status: int, message: str, headers: Mapping[str, str] | None = None)
 
 
 def status_of(error: StilltrueError) -> int:
-    return (
-        404 if isinstance(error, NotFoundError) else 409 if isinstance(error, InputError) else 503
-    )
+    statuses = {AccessError: 403, NotFoundError: 404, InputError: 409}
+    return next((status for kind, status in statuses.items() if isinstance(error, kind)), 503)
 
 
 def handle(app: FastAPI) -> None:

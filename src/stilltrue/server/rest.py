@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_type_hints
 
-from fastapi import APIRouter, Body, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Body, Query, Request, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, create_model
 
-from stilltrue import Backlog, Explanation, Memory
+from stilltrue import Backlog, Memory
 from stilltrue.arguments import Messages, Moment
 from stilltrue.lived.verbs import Lived
 from stilltrue.models.labels import TOPICS
+from stilltrue.policy.access import NEEDS, allows
 from stilltrue.records import Status
 from stilltrue.records.lived import TEMPERAMENTS
-from stilltrue.server.guard import Caller, Calling, TokenScope, require
+from stilltrue.server.guard import Calling
 from stilltrue.server.problems import RESPONSES
 
 
@@ -23,7 +24,6 @@ class Route:
     verb: str
     method: str
     path: str
-    reach: TokenScope = TokenScope.SPACE
     of_lived: bool = False  # a verb of `memory.lived()`
 
     @property
@@ -46,14 +46,15 @@ ROUTES = [
         Route(verb, "POST", f"/facts/{{id}}/{verb}")
         for verb in ("confirm", "correct", "reject", "lock", "unlock", "merge", "settle", "retract")
     ),
-    Route("undo", "POST", "/undo", TokenScope.USER),
+    Route("undo", "POST", "/undo"),
     Route("forecast", "GET", "/forecast"),
     Route("review", "GET", "/review"),
-    Route("backlog", "GET", "/backlog", TokenScope.USER),
-    Route("usage", "GET", "/usage", TokenScope.USER),
-    Route("preview_erase", "POST", "/erase/preview", TokenScope.USER),
+    Route("check_ins", "GET", "/check-ins"),
+    Route("backlog", "GET", "/backlog"),
+    Route("usage", "GET", "/usage"),
+    Route("preview_erase", "POST", "/erase/preview"),
     *(
-        Route(verb, "POST", f"/{verb}", TokenScope.USER)
+        Route(verb, "POST", f"/{verb}")
         for verb in (
             "erase",
             "heal",
@@ -74,13 +75,13 @@ ROUTES = [
     Route("inferences", "GET", "/inferences"),
     Route("links", "GET", "/facts/{id}/links"),
     Route("audit", "GET", "/audit"),
-    *(Route(verb, "POST", f"/{verb}", TokenScope.USER) for verb in ("sleep", "rebuild", "revert")),
-    Route("spaces", "GET", "/spaces", TokenScope.USER),
-    Route("users", "GET", "/users", TokenScope.STORE),
-    Route("doctor", "GET", "/doctor", TokenScope.STORE),
-    Route("grants", "GET", "/tokens", TokenScope.STORE),
-    Route("grant", "POST", "/tokens", TokenScope.STORE),
-    Route("revoke", "DELETE", "/tokens/{id}", TokenScope.STORE),
+    *(Route(verb, "POST", f"/{verb}") for verb in ("sleep", "rebuild", "revert")),
+    Route("spaces", "GET", "/spaces"),
+    Route("users", "GET", "/users"),
+    Route("doctor", "GET", "/doctor"),
+    Route("grants", "GET", "/tokens"),
+    Route("grant", "POST", "/tokens"),
+    Route("revoke", "DELETE", "/tokens/{id}"),
 ]
 
 
@@ -133,6 +134,7 @@ def router() -> APIRouter:
     for route in ROUTES:
         verb = getattr(Lived if route.of_lived else Memory, route.verb)
         result = get_type_hints(verb)["return"]
+        need = NEEDS["lived" if route.of_lived else route.verb]
         nothing = result is type(None)
         routes.add_api_route(
             route.path,
@@ -140,22 +142,22 @@ def router() -> APIRouter:
             methods=[route.method],
             operation_id=route.name,
             summary=route.name,
-            description=f"{inspect.getdoc(verb)}\n\n{route.reach.value}",
+            description=f"{inspect.getdoc(verb)}\n\n{need.value}",
             response_model=None if nothing else result,
             status_code=204 if nothing else 200,
         )
     return routes
 
 
-def _status(caller: Calling, request: Request) -> MemoryStatus:
+def _status(memory: Calling, request: Request) -> MemoryStatus:
     """Whose memory this is, what is pending, and whether memory failed in their last chat."""
-    memory, proxy = caller.memory, request.app.state.proxy
+    proxy = request.app.state.proxy
     return MemoryStatus(
         user=memory.user,
         space=memory.space,
         paused=memory.paused,
         excluded=memory.excluded,
-        backlog=None if caller.is_confined else memory.backlog(),
+        backlog=memory.backlog() if allows(memory.scope, "backlog") else None,
         chat_model=memory.llm.model if memory.llm else None,
         upstream=proxy.upstream is not None,
         proxy_failure=proxy.recorder.failures.get(memory.user),
@@ -165,12 +167,11 @@ def _status(caller: Calling, request: Request) -> MemoryStatus:
 def _endpoint(
     route: Route, verb: Callable[..., Any], result: TypeAdapter[Any] | None
 ) -> Callable[..., Response]:
-    def endpoint(caller: Caller, body: BaseModel | None = None, **named: Any) -> Response:
+    def endpoint(memory: Memory, body: BaseModel | None = None, **named: Any) -> Response:
         arguments = named | (body.model_dump(exclude_unset=True) if body else {})
-        _authorise(caller, route, arguments)
         if arguments.get("status") == "all":
             arguments["status"] = None
-        returned = verb(caller.memory.lived() if route.of_lived else caller.memory, **arguments)
+        returned = verb(memory.lived() if route.of_lived else memory, **arguments)
         if result is None:
             return Response(status_code=204)
         return Response(result.dump_json(returned), media_type="application/json")
@@ -179,27 +180,13 @@ def _endpoint(
     return endpoint
 
 
-def _authorise(caller: Caller, route: Route, arguments: dict[str, Any]) -> None:
-    require(caller, route.reach)
-    if caller.grant and arguments.get("user") not in (None, caller.grant.user):
-        raise HTTPException(403, "This token does not reach that user.")
-    if caller.is_confined and route.method != "GET":
-        # What is in no space is seen from all of them, so changing it would reach the others.
-        memory = caller.memory
-        changed = [memory.why(arguments[key]) for key in ("id", "into") if key in arguments]
-        cited = [e for id in arguments.get("sources", ()) for e in memory.conversation(id, 0)]
-        spaces = [(w.fact if isinstance(w, Explanation) else w.inference).space for w in changed]
-        if None in spaces + [episode.space for episode in cited]:
-            raise HTTPException(403, "This token may read what is in no space, but not change it.")
-
-
 def _parameters(route: Route, verb: Callable[..., Any]) -> list[inspect.Parameter]:
     def parameter(name: str, form: Any, default: Any = inspect.Parameter.empty) -> Any:
         return inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=form
         )
 
-    hints, found, fields = get_type_hints(verb), [parameter("caller", Calling)], {}
+    hints, found, fields = get_type_hints(verb), [parameter("memory", Calling)], {}
     for name, given in inspect.signature(verb).parameters.items():
         if name in ("self", "progress"):
             continue

@@ -73,7 +73,7 @@ def units(view: View, ids: Mapping[int, str], read: Mask) -> Iterator[Unit]:
     rows = rows[replies & own & (index["length"][rows] <= _LONGEST_TURN)]
     for code, space in spaces_by_code(view.store).items():
         found = (ids[seq] for seq in index["seq"][rows[index["space"][rows] == code]].tolist())
-        turns = [id for id in found if not view.cache.hidden_spans(id, space)]
+        turns = [id for id in found if not view.within(space).hides_part(id)]
         yield Unit(("corrections", space), turns, partial(_derive, view, turns))
 
 

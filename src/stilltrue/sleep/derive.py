@@ -40,14 +40,14 @@ class _Derivation:
             if inferences.inputs(WHOLE).get(WHOLE) == whole:
                 return Slept()
             with view.reading():
-                known, ids = known_facts(view.cache), inferences.episode_ids()
+                known, ids = known_facts(view), inferences.episode_ids()
                 read = view.index.testimony()
                 withheld = store.episodes.seqs(filter(None, view.cache.withheld)).values()
                 read[view.index.rows_of([*unread, *withheld])] = False
                 units = [*sittings.units(view, known, ids, read)]
                 units += corrections.units(view, ids, read)
                 self._rejections = Rejections(self._verdicts, view.cache)
-                themes = Themes(store, known, view.cache.meaning)
+                themes = Themes(store, known, view.cache)
         self._confirmed = {each.id for each in self._verdicts if each.action == "confirmed"}
         if not self._update([*units, *themes.units()]):
             return None

@@ -3,28 +3,20 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
+from stilltrue.policy.view import View
 from stilltrue.records import SITTING_GAP
 from stilltrue.records.sleep import PREFIX, InferenceKind
-from stilltrue.state.fact_cache import FactCache
+from stilltrue.state.replay import FactState
 from stilltrue.store import Store
 from stilltrue.store.account import TICKS_A_SECOND
 from stilltrue.store.episode_features import code_of
-from stilltrue.store.facts import EventRow, FactRow
 from stilltrue.store.inferences import Entry
 from stilltrue.text.secrets import MASK
 
 PROPOSED_AT, CONFIRMED_AT = 2, 3  # separate sittings
 BY_EVIDENCE = "evidence"
 _GAP = SITTING_GAP.total_seconds() * TICKS_A_SECOND
-
-
-class Known(NamedTuple):
-    fact: FactRow
-    row: int  # of the cache's matrices
-    said: list[EventRow]
-    supporters: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,29 +28,23 @@ class Unit:
     make: Callable[[], Iterable[Entry]]
 
 
-def known_facts(cache: FactCache) -> dict[str, Known]:
+def known_facts(view: View) -> dict[str, FactState]:
     """In the order said. The clock plays no part: an expiry counts once it is in the log."""
-    found = []
-    for fact in cache.stored.values():
-        row = cache.row(fact.id)
-        if row is None or fact.basis != "stated" or fact.topic in cache.excluded_topics:
-            continue
-        standing = cache.standing(fact.id, fact.space)
-        if not standing or standing.status != "current" or MASK in fact.text:
-            continue
-        events = cache.events(fact.id, fact.space)
-        if not standing.expires_at or all(event.action != "expired" for event in events):
-            supporters = [e.by_fact for e in events if e.action == "confirmed" and e.by_fact]
-            found.append(Known(fact, row, standing.evidence, supporters))
-    return {each.fact.id: each for each in sorted(found, key=lambda each: each.fact.said_at)}
+    cache = view.cache
+    rows = (cache.stored[id] for id in cache.ids)
+    stated = (row for row in rows if row.basis == "stated" and MASK not in row.text)
+    states = (cache.standing(row.id, row.space) for row in stated if not view.excludes(row))
+    found = [each for each in states if each and each.status == "current"]
+    found.sort(key=lambda each: (each.fact.said_at, each.fact.seq))
+    return {each.fact.id: each for each in found if not each.expiry_logged}
 
 
-def inputs_of(facts: Iterable[Known]) -> list[tuple[str, list[str | None]]]:
-    return [(each.fact.id, [event.episode for event in each.said]) for each in facts]
+def inputs_of(facts: Iterable[FactState]) -> list[tuple[str, list[str | None]]]:
+    return [(each.fact.id, [event.episode for event in each.evidence]) for each in facts]
 
 
-def times_of(facts: Iterable[Known]) -> list[int]:
-    return [event.at for each in facts for event in each.said]
+def times_of(facts: Iterable[FactState]) -> list[int]:
+    return [event.at for each in facts for event in each.evidence]
 
 
 def occasions(times: Iterable[int]) -> int:
@@ -75,7 +61,12 @@ def inference_id(store: Store, *parts: str | None) -> str:
 
 
 def resting_on(
-    store: Store, kind: InferenceKind, facet: str, text: str, facts: Sequence[Known], key: str = ""
+    store: Store,
+    kind: InferenceKind,
+    facet: str,
+    text: str,
+    facts: Sequence[FactState],
+    key: str = "",
 ) -> Entry:
     """Its id follows its first fact, and so stays the same as evidence is added."""
     first, times = facts[0].fact, times_of(facts)
@@ -91,7 +82,9 @@ def resting_on(
     )
 
 
-def edge(store: Store, family: str, one: Known, relation: str, other: Known, sure: bool) -> Entry:
+def edge(
+    store: Store, family: str, one: FactState, relation: str, other: FactState, sure: bool
+) -> Entry:
     """Two facts have at most one edge of a family, whichever way it points."""
     text = f"{quoted([one.fact.text])} {relation} {quoted([other.fact.text])}"
     return resting_on(store, "edge", family, text, [one, other])._replace(
@@ -100,7 +93,7 @@ def edge(store: Store, family: str, one: Known, relation: str, other: Known, sur
     )
 
 
-def across_sittings(facts: Sequence[Known]) -> Iterator[tuple[Known, Known]]:
+def across_sittings(facts: Sequence[FactState]) -> Iterator[tuple[FactState, FactState]]:
     """Each fact with the next, where they were said apart."""
     return ((a, b) for a, b in pairwise(facts) if b.fact.said_at - a.fact.said_at > _GAP)
 

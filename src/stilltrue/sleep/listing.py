@@ -6,7 +6,6 @@ from typing import get_args
 
 from stilltrue.errors import NotFoundError
 from stilltrue.policy.view import View
-from stilltrue.recall.explain import quotes_of
 from stilltrue.recall.inferred import inference, record, stands
 from stilltrue.records import BUILT_IN, OWNER, Span
 from stilltrue.records.sleep import Grounds, Inference, InferenceKind
@@ -56,7 +55,7 @@ def grounds(view: View, id: str) -> Grounds:
     turns = [Span(id, 0, _LONGEST_QUOTE) for id in found.sources if id.startswith("e_")]
     spans = [*turns, *(span for fact in facts for span in fact.evidence)]
     original = None if entry.author == BUILT_IN else entry.draft
-    return Grounds(found, _reason(found), facts, quotes_of(view, spans[-_QUOTED:]), original)
+    return Grounds(found, _reason(found), facts, view.quotes(spans[-_QUOTED:]), original)
 
 
 def _reason(found: Inference) -> str:

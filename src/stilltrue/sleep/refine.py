@@ -8,7 +8,6 @@ from stilltrue.llm.metered import MeteredLLM
 from stilltrue.llm.prompts.reword import ABSTRACT, SUMMARISE
 from stilltrue.policy.view import View
 from stilltrue.recall.inferred import stands
-from stilltrue.records import Scope
 from stilltrue.records.sleep import Slept
 from stilltrue.sleep import rewrite_guard, wording
 from stilltrue.sleep.themes import sampled
@@ -41,7 +40,7 @@ def refine(view: View, llm: MeteredLLM, slept: Slept) -> Slept:
 
 def _evidence(view: View, entry: Entry) -> list[str]:
     """The words as they were said. None where a rewording could lose track of who said them."""
-    view = replace(view, scope=Scope(view.scope.user, entry.space))
+    view = view.within(entry.space)
     with view.reading(episodes=False):
         facts = [view.cache.stored.get(id) for id in entry.sources.split()]
         if not stands(view, entry) or any(fact and fact.speaker for fact in facts):

@@ -13,7 +13,6 @@ from stilltrue.policy.view import View
 from stilltrue.records import Episode
 from stilltrue.sleep.evidence import (
     BY_EVIDENCE,
-    Known,
     Unit,
     edge,
     inference_id,
@@ -22,6 +21,7 @@ from stilltrue.sleep.evidence import (
     quoted,
     spaces_by_code,
 )
+from stilltrue.state.replay import FactState
 from stilltrue.store import Store
 from stilltrue.store.account import ticks
 from stilltrue.store.inferences import Entry
@@ -29,7 +29,7 @@ from stilltrue.store.matrix import Mask
 from stilltrue.text.details import is_request
 from stilltrue.text.names import names
 from stilltrue.text.plain import fold, sentences
-from stilltrue.text.secrets import MASK, without_secrets
+from stilltrue.text.secrets import MASK
 from stilltrue.text.terms import terms
 from stilltrue.text.wrappers import own_words
 
@@ -42,17 +42,18 @@ _STANDS_ALONE = re.compile(r"(?:i|my|we|our)\b")
 
 class SittingTurn(NamedTuple):
     id: str
-    facts: list[Known]
+    facts: list[FactState]
     quotable: bool  # the owner's, with nothing in it hidden
     taken: list[tuple[int, int]]  # the words of its facts, whatever has become of them
 
 
 def units(
-    view: View, known: Mapping[str, Known], ids: Mapping[int, str], read: Mask
+    view: View, known: Mapping[str, FactState], ids: Mapping[int, str], read: Mask
 ) -> Iterator[Unit]:
     """`read` marks the index's rows that may be used. Call it within `view.reading()`."""
     index, cache = view.index, view.cache
     spaces = spaces_by_code(view.store)
+    views = {code: view.within(space) for code, space in spaces.items()}
     rows = np.flatnonzero(read)
     columns = (index[name][rows].tolist() for name in ("seq", "sitting", "speaker", "space"))
     sittings: dict[int, list[SittingTurn]] = defaultdict(list)
@@ -61,23 +62,26 @@ def units(
         stated = cache.stated_in(id)
         facts = [known[f] for f in stated if f in known and known[f].fact.space == spaces[space]]
         opens = not speaker and len(turns) < _OPENING_TURNS
-        quotable = opens and not cache.hidden_spans(id, spaces[space])
+        quotable = opens and not views[space].hides_part(id)
         events = (e for f in stated if quotable for e in cache.events(f, spaces[space]))
         taken = [(e.span_start, e.span_end) for e in events if e.episode == id]
         turns.append(SittingTurn(id, facts, quotable, taken))
     for sitting, turns in sittings.items():
         first = ids[int(index["seq"][sitting])]
         inputs = [(turn.id, inputs_of(turn.facts), turn.quotable, turn.taken) for turn in turns]
-        yield Unit(("sitting", first), inputs, partial(_derive, view.store, first, turns))
+        yield Unit(("sitting", first), inputs, partial(_derive, view, first, turns))
 
 
-def _derive(store: Store, first: str, turns: list[SittingTurn]) -> Iterator[Entry]:
+def _derive(view: View, first: str, turns: list[SittingTurn]) -> Iterator[Entry]:
+    store = view.store
     episodes = store.episodes.by_id(turn.id for turn in turns if turn.facts or turn.quotable)
     turns = [turn for turn in turns if turn.id in episodes]
     for turn in turns:
         yield from _said_together(store, episodes[turn.id], turn.facts)
-    openings = ((t.id, _opening(episodes[t.id].text, t.taken)) for t in turns if t.quotable)
-    opening = next((each for each in openings if each[1]), None)
+    with view.reading():
+        said = ((t, episodes[t.id]) for t in turns if t.quotable)
+        openings = ((t.id, _opening(view.within(e.space).masked(e), t.taken)) for t, e in said)
+        opening = next((each for each in openings if each[1]), None)
     facts = _most_telling(list({f.fact.id: f for turn in turns for f in turn.facts}.values()))
     by_speaker: dict[str | None, list[str]] = defaultdict(list)
     for each in facts:
@@ -104,7 +108,7 @@ def _derive(store: Store, first: str, turns: list[SittingTurn]) -> Iterator[Entr
 
 def _opening(message: str, taken: list[tuple[int, int]]) -> str:
     """The first request, or else the first sentence that says something, outside any fact."""
-    text = own_words(without_secrets(message)[:4000])
+    text = own_words(message[:4000])
     free = [
         " ".join(text[start:end].split())
         for start, end in sentences(text)
@@ -114,8 +118,8 @@ def _opening(message: str, taken: list[tuple[int, int]]) -> str:
     return next((each for each in fit if is_request(each)), "".join(fit[:1]))
 
 
-def _most_telling(facts: list[Known]) -> list[Known]:
-    def weight(each: Known) -> float:
+def _most_telling(facts: list[FactState]) -> list[FactState]:
+    def weight(each: FactState) -> float:
         fact = each.fact
         particular = bool(names(fact.text)) + any(map(str.isdigit, fact.text))
         length = min(len(terms(fact.text)), 8) / 8
@@ -133,15 +137,15 @@ def _most_telling(facts: list[Known]) -> list[Known]:
     return [each for each in facts if each.fact.id in best]
 
 
-def _said_together(store: Store, episode: Episode, facts: list[Known]) -> Iterator[Entry]:
-    new = [each for each in facts if each.said[0].episode == episode.id]
-    for a, b in pairwise(sorted(new, key=lambda each: each.said[0].span_start)):
-        end, start = a.said[0].span_end, b.said[0].span_start
+def _said_together(store: Store, episode: Episode, facts: list[FactState]) -> Iterator[Entry]:
+    new = [each for each in facts if each.evidence[0].episode == episode.id]
+    for a, b in pairwise(sorted(new, key=lambda each: each.evidence[0].span_start)):
+        end, start = a.evidence[0].span_end, b.evidence[0].span_start
         cause = _CAUSE.match(fold(episode.text[end : start + 20]))
         if cause and end + cause.end() + 2 >= start:  # with nothing else between the two
             why, what = (b, a) if cause[1] in ("because", "since") else (a, b)
             # "So" and "since" have other senses. With the rest, the speaker vouches for the link.
             yield edge(store, "causal", why, "led to", what, cause[1] not in ("so", "since"))
-        shared = {event.episode for event in a.said}
-        again = occasions(event.at for event in b.said if event.episode in shared) > 1
+        shared = {event.episode for event in a.evidence}
+        again = occasions(event.at for event in b.evidence if event.episode in shared) > 1
         yield edge(store, "context", a, "was said with", b, again)

@@ -11,7 +11,6 @@ import numpy as np
 from stilltrue.sleep.evidence import (
     CONFIRMED_AT,
     PROPOSED_AT,
-    Known,
     Unit,
     across_sittings,
     edge,
@@ -21,10 +20,11 @@ from stilltrue.sleep.evidence import (
     resting_on,
     times_of,
 )
+from stilltrue.state.fact_cache import FactCache
+from stilltrue.state.replay import FactState
 from stilltrue.store import Store
 from stilltrue.store.facts import FactRow
 from stilltrue.store.inferences import Entry
-from stilltrue.store.matrix import Matrix
 from stilltrue.text.dates import WEEKDAYS
 from stilltrue.text.names import names
 from stilltrue.text.plain import fold
@@ -83,14 +83,15 @@ Key = tuple[str | None, str | None, str]
 
 
 class Themes:
-    def __init__(self, store: Store, known: Mapping[str, Known], meaning: Matrix) -> None:
-        self._store, self._known, self._meaning = store, known, meaning
+    def __init__(self, store: Store, known: Mapping[str, FactState], cache: FactCache) -> None:
+        self._store, self._known, self._meaning = store, known, cache.meaning
+        self._rows = {id: cache.row(id) for id in known}
 
     def units(self) -> Iterator[Unit]:
         """Nothing is joined across spaces or speakers."""
-        topics: dict[Key, list[Known]] = defaultdict(list)
-        threads: dict[Key, list[Known]] = defaultdict(list)
-        sorts: dict[Key, list[Known]] = defaultdict(list)
+        topics: dict[Key, list[FactState]] = defaultdict(list)
+        threads: dict[Key, list[FactState]] = defaultdict(list)
+        sorts: dict[Key, list[FactState]] = defaultdict(list)
         for each in self._known.values():
             fact = each.fact
             topics[fact.space, fact.speaker, fact.topic].append(each)
@@ -109,8 +110,8 @@ class Themes:
         for key, facts in sorts.items():
             yield Unit(("sort", *key), inputs_of(facts), partial(self._abstract, key[2], facts))
 
-    def _supporters(self, each: Known) -> list[Known]:
-        found = (self._known.get(id) for id in dict.fromkeys(each.supporters))
+    def _supporters(self, each: FactState) -> list[FactState]:
+        found = map(self._known.get, dict.fromkeys(e.by_fact or "" for e in each.confirmations))
         place = each.fact.said_at, each.fact.seq
         return [
             other
@@ -119,7 +120,7 @@ class Themes:
             if (other.fact.said_at, other.fact.seq) > place
         ]
 
-    def _topic(self, topic: str, facts: list[Known]) -> Iterator[Entry]:
+    def _topic(self, topic: str, facts: list[FactState]) -> Iterator[Entry]:
         store = self._store
         for each in facts:
             for other in self._supporters(each):
@@ -143,7 +144,7 @@ class Themes:
                 text = f"A recurring subject: {_sample(group)}"
                 yield resting_on(store, "cluster", topic, text, group)
 
-    def _thread(self, name: str, facts: list[Known]) -> Iterator[Entry]:
+    def _thread(self, name: str, facts: list[FactState]) -> Iterator[Entry]:
         count = occasions(times_of(facts))
         if count < PROPOSED_AT:
             return
@@ -153,17 +154,17 @@ class Themes:
         text = f"{name}, over time: {_sample(facts)}"
         yield resting_on(self._store, "thread", facts[0].fact.topic, text, facts, name)
 
-    def _abstract(self, sort: str, facts: list[Known]) -> Iterator[Entry]:
+    def _abstract(self, sort: str, facts: list[FactState]) -> Iterator[Entry]:
         for group in self._groups(facts, ALIKE_IN_SORT):
             if occasions(times_of(group)) >= PROPOSED_AT:
                 text = f"{SORTS[sort][0]}: {_sample(group)}"
                 yield resting_on(self._store, "abstraction", sort, text, group)
 
-    def _groups(self, facts: Sequence[Known], bar: float) -> list[list[Known]]:
+    def _groups(self, facts: Sequence[FactState], bar: float) -> list[list[FactState]]:
         """Each joins the group whose first fact is most like it, if they also share a word."""
-        groups: list[list[Known]] = []
+        groups: list[list[FactState]] = []
         words: list[set[str]] = []
-        vectors = self._meaning.vectors([each.row for each in facts])
+        vectors = self._meaning.vectors([self._rows[each.fact.id] for each in facts])
         leaders = np.empty_like(vectors)
         for each, vector in zip(facts, vectors, strict=True):
             if len(own := set(terms(each.fact.text)) - _EMPTY) < _FEWEST_TERMS:
@@ -180,7 +181,7 @@ class Themes:
         return groups
 
 
-def _sort_of(each: Known) -> str | None:
+def _sort_of(each: FactState) -> str | None:
     """Only the owner's lasting statements about themselves say what they are like."""
     fact = each.fact
     if fact.speaker or fact.expires_at or fact.kind == "instruction":
@@ -198,5 +199,5 @@ def sampled(facts: Sequence[FactRow]) -> list[str]:
     return list(dict.fromkeys(fact.text for fact in (facts[0], *later[-2:])))
 
 
-def _sample(facts: Sequence[Known]) -> str:
+def _sample(facts: Sequence[FactState]) -> str:
     return quoted(sampled([each.fact for each in facts]))

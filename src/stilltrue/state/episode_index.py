@@ -113,6 +113,17 @@ class EpisodeIndex(Mirror):
             self._visible[space, spoken] = visible
         return self._visible[space, spoken]
 
+    def around(self, seq: int, count: int, space: str | None) -> list[int]:
+        """An episode's row, amid those that the space sees of the `count` on each side."""
+        [own] = rows = self.rows_of([seq]).tolist()
+        for link in ("previous", "next"):
+            row = own
+            for _ in range(count):
+                if (row := int(self[link][row])) == NONE:
+                    break
+                rows.append(row)
+        return sorted(row for row in rows if row == own or self.visible(space)[row])
+
     def testimony(self) -> Mask:
         found: Mask = self["cues"] & TESTIMONY > 0
         return found

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stilltrue.models.labels import TOPICS
-from stilltrue.records import Fact
+from stilltrue.records import CRITICAL, Fact
 from stilltrue.state.fact_cache import FactCache
 from stilltrue.state.replay import FactState
 from stilltrue.store.facts import EventRow, FactRow
 from stilltrue.store.matrix import Column
 
 UNUSABLE, CURRENT, DOUBTED, SUPERSEDED, EXPIRED = range(5)
-SENSITIVE, CRITICAL = 0.4, 0.5
+SENSITIVE = 0.4
 _STATUSES = {"current": CURRENT, "doubted": DOUBTED, "superseded": SUPERSEDED}
 _TOPICS = {topic: number for number, topic in enumerate(TOPICS)}
 _NEVER = np.iinfo(np.int64).max

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from stilltrue.errors import StoreError
-from stilltrue.records import REPEATED, Span
+from stilltrue.records import Span
 from stilltrue.records.lived import LIVED
 from stilltrue.store import Store
 from stilltrue.store.account import ticks
@@ -50,8 +50,8 @@ def plan(store: Store, episodes: Iterable[str], facts: Iterable[str]) -> Plan:
     # The words behind a guess, or behind a claim that they do not support, say something else.
     said = _KEPT.format("basis != 'implied' AND claims NOT LIKE '%, false, \"entailment\"]%'")
     quoting = f"""SELECT episode, span_start, span_end {_EVENTS}
-                  AND (action = 'stated' OR reason = ?) AND {said} AND fact IN"""
-    for episode, start, end in store.rows_among(quoting, found.named, REPEATED):
+                  AND (action = 'stated' OR code = ?) AND {said} AND fact IN"""
+    for episode, start, end in store.rows_among(quoting, found.named, "said_again"):
         found.redactions.setdefault(episode, []).append((start, end))
         overlapping = f"{stating} episode = ? AND span_start < ? AND span_end > ?"
         found.facts |= {id for (id,) in store.rows(overlapping, episode, end, start)}
@@ -149,7 +149,7 @@ def _erase_facts(store: Store, plan: Plan, now: datetime) -> None:
     for table in ("fact_vectors", "uses"):
         store.rows_among(f"DELETE FROM {table} WHERE owner = ? AND id IN", plan.facts)
     # Where a fact was also said elsewhere, it is learned again from those words.
-    repeats = f"SELECT episode {_EVENTS} AND reason = ? AND fact IN"
-    others = {id for (id,) in store.rows_among(repeats, plan.facts - plan.named, REPEATED)}
+    repeats = f"SELECT episode {_EVENTS} AND code = ? AND fact IN"
+    others = {id for (id,) in store.rows_among(repeats, plan.facts - plan.named, "said_again")}
     kept = store.episodes.by_seq(store.episodes.seqs(others).values())
     store.queue.add("consolidate", [(seq, ticks(episode.at)) for seq, episode in kept.items()])

@@ -6,7 +6,8 @@ from dataclasses import astuple
 from datetime import datetime
 from typing import NamedTuple
 
-from stilltrue.records import Action, Basis, Event, Fact, Span
+from stilltrue.records import Action, Basis, Claim, Event, Fact, Span
+from stilltrue.records.reasons import SENTENCES, Code
 from stilltrue.store.account import Account, ticks, time_of
 from stilltrue.store.schema import tombstone_for
 from stilltrue.text.plain import plain
@@ -35,6 +36,12 @@ class FactRow(NamedTuple):
     critical: float
     news: float
 
+    @property
+    def was_said(self) -> bool:
+        """Else its evidence says something other than it does."""
+        supported = (Claim(*claim).supported for claim in json.loads(self.claims))
+        return not self.implied_by and all(supported)
+
 
 class EventRow(NamedTuple):
     seq: int
@@ -51,15 +58,34 @@ class EventRow(NamedTuple):
     probability: float | None
     space: str | None
     decision: str | None
+    code: Code = ""
 
     @property
     def span(self) -> Span | None:
         return Span(self.episode, self.span_start, self.span_end) if self.episode else None
 
     def record(self) -> Event:
-        times = time_of(self.at), time_of(self.recorded_at)
+        what = self.fact, self.action, time_of(self.at), time_of(self.recorded_at)
         why = self.actor, self.reason, self.span, self.by_fact, self.probability
-        return Event(self.fact, self.action, times[0], times[1], *why, self.space, self.decision)
+        return Event(*(*what, *why, self.space, self.decision, self.code))
+
+
+def row_of(fact: Fact, traits: Mapping[str, float]) -> FactRow:
+    return FactRow(
+        *(0, fact.id, fact.text, fact.kind, fact.topic, fact.subject, fact.author),
+        said_at=ticks(fact.said_at),
+        learned_at=ticks(fact.learned_at),
+        valid_from=ticks(fact.valid_from),
+        expires_at=ticks(fact.expires_at),
+        basis=fact.basis,
+        speaker=fact.speaker,
+        space=fact.space,
+        implied_by=fact.implied_by,
+        claims=json.dumps([astuple(claim) for claim in fact.claims]),
+        sensitive=traits["sensitive"],
+        critical=traits["critical"],
+        news=traits["news"],
+    )
 
 
 class Facts:
@@ -67,21 +93,7 @@ class Facts:
         self._account = account
 
     def add(self, fact: Fact, traits: Mapping[str, float]) -> None:
-        row = FactRow(
-            *(0, fact.id, fact.text, fact.kind, fact.topic, fact.subject, fact.author),
-            said_at=ticks(fact.said_at),
-            learned_at=ticks(fact.learned_at),
-            valid_from=ticks(fact.valid_from),
-            expires_at=ticks(fact.expires_at),
-            basis=fact.basis,
-            speaker=fact.speaker,
-            space=fact.space,
-            implied_by=fact.implied_by,
-            claims=json.dumps([astuple(claim) for claim in fact.claims]),
-            sensitive=traits["sensitive"],
-            critical=traits["critical"],
-            news=traits["news"],
-        )
+        row = row_of(fact, traits)
         values = (*row[1:], self._digest(fact))
         self._account.insert("facts", (*FactRow._fields[1:], "digest"), [values])
 
@@ -97,8 +109,9 @@ class Facts:
     def add_event(self, event: Event) -> None:
         values = (
             *(event.fact, event.action, ticks(event.at), ticks(event.recorded_at)),
-            *(event.actor, event.reason, *(astuple(event.span) if event.span else [None] * 3)),
-            *(event.by, event.probability, event.space, event.decision),
+            *(event.actor, event.reason or SENTENCES[event.code]),
+            *(astuple(event.span) if event.span else [None] * 3),
+            *(event.by, event.probability, event.space, event.decision, event.code),
         )
         self._account.insert("events", EventRow._fields[1:], [values])
 

@@ -44,6 +44,7 @@ _DIALECT = Dialect(
     clustered="",
     refuse=_refuse,
     refuse_wiping=_refuse_truncating,
+    drop_refusal="DROP FUNCTION {} CASCADE",
     word_index=[
         """CREATE TABLE episode_terms (
             owner BIGINT NOT NULL, episode BIGINT NOT NULL, terms TEXT[] NOT NULL,

@@ -16,6 +16,7 @@ class Dialect:
     refuse: Callable[[str, str, str, str, str], list[str]]
     # Also refuses the database's own way to remove rows without a DELETE.
     refuse_wiping: Callable[[str, str], list[str]]
+    drop_refusal: str  # takes the name
     word_index: list[str]
 
 
@@ -173,4 +174,38 @@ def _first(sql: Dialect) -> list[str]:
     ]  # fmt: skip
 
 
-MIGRATIONS: list[tuple[str, Callable[[Dialect], list[str]]]] = [("the log and its indexes", _first)]
+# How the reasons of format 1 began. Where two fit, the first counts.
+_FIRST_REASONS = {
+    "said again": "said_again", "a later statement bears": "borne_out",
+    "the user has said": "said_by_user", "a later statement replaced": "replaced",
+    "a later statement suggests": "suggested", "knock-on": "knock_on", "its time": "ran_out",
+    "a claim does not": "unsupported", "held for review: retracted": "retracted",
+    "held for review": "suspected", "the user's decision": "decided", "corrected by": "corrected",
+    "the user's answer": "answered", "its cause was rejected": "cause_rejected",
+    "its cause was retracted": "cause_retracted", "an agent weighed": "agent_weighed",
+    "an agent passed": "agent_answered", "the second judge": "llm_verdict",
+    "it may be stale": "may_be_stale", "its topic came": "topic_came_up",
+    "the assistant put": "question_put",
+}  # fmt: skip
+
+
+def code_for(reason: str) -> str:
+    """For an event that was exported before events had codes."""
+    return next((code for start, code in _FIRST_REASONS.items() if reason.startswith(start)), "")
+
+
+def _event_codes(sql: Dialect) -> list[str]:
+    starts = ((start.replace("'", "''"), code) for start, code in _FIRST_REASONS.items())
+    cases = " ".join(f"WHEN reason LIKE '{start}%' THEN '{code}'" for start, code in starts)
+    return [
+        "ALTER TABLE events ADD COLUMN code TEXT NOT NULL DEFAULT ''",
+        sql.drop_refusal.format("events_no_update"),
+        f"UPDATE events SET code = CASE {cases} ELSE '' END",
+        *sql.refuse("events_no_update", "events", "UPDATE", "TRUE", "events is append-only"),
+    ]
+
+
+MIGRATIONS: list[tuple[str, Callable[[Dialect], list[str]]]] = [
+    ("the log and its indexes", _first),
+    ("codes for events", _event_codes),
+]

@@ -51,6 +51,7 @@ _DIALECT = Dialect(
     clustered="WITHOUT ROWID",
     refuse=_refuse,
     refuse_wiping=_refuse_replacing,
+    drop_refusal="DROP TRIGGER {}",
     word_index=[
         """CREATE VIRTUAL TABLE episode_terms
            USING fts5 (terms, tokenize = 'ascii', detail = none, columnsize = 0)"""

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Sequence
 from datetime import datetime
 
-from stilltrue.records.upkeep import Grant
+from stilltrue.records import Grant
 from stilltrue.store.account import ticks, time_of
 from stilltrue.store.database import Database, Row
 
