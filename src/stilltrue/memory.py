@@ -15,6 +15,7 @@ from stilltrue import arguments as check
 from stilltrue.arguments import Messages, Moment
 from stilltrue.config import ChatModel, chat_model
 from stilltrue.consolidate import intake, submitted
+from stilltrue.consolidate.chats import Chats
 from stilltrue.consolidate.draft import Draft
 from stilltrue.decisions import erasure
 from stilltrue.decisions.facts import Decisions
@@ -185,6 +186,10 @@ class Memory:
         episodes = intake.store_messages(self._store, parsed)
         self._engine.wake()
         return episodes
+
+    def chats(self) -> Chats:
+        """For a proxy: stores what is new in each request of a client that resends its history."""
+        return Chats(self._store, self.space, self._engine.now, self.add)
 
     def import_export(
         self, path: Location, progress: Progress | None = None, own_writing: bool = False

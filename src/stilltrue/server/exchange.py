@@ -1,94 +1,97 @@
-"""Read a chat request for what the person has newly said, and a response for the reply."""
+"""Read a chat request, in any protocol, for who is speaking and what they have newly said."""
 
-import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from base64 import urlsafe_b64decode
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
 
-from stilltrue.text.wrappers import TASK_TEMPLATE, typed
+from stilltrue.consolidate.chats import Exchange, Turn, fingerprint
+from stilltrue.server.protocols import Json, Protocol, texts
+from stilltrue.text.wrappers import is_clients_task, typed
 
-# Clients ask the same model to name, tag or sum up a chat. Those are not the person's words.
-_HOUSEKEEPING = re.compile(
-    r"<chat_history>|\btitle generator\b|\b(?:generate|create|write|provide|suggest|give|produce"
-    r"|reply with|respond with|come up with|summari[sz]e)\b[^\n.]{0,120}"
-    r"\b(?:title|tags|follow-up questions)\b[^\n.]{0,120}\b(?:conversation|chat|thread|dialog)"
-    r"|\b(?:conversation|chat)\b[^\n.]{0,80}\b(?:into|with|as|generate|give it)"
-    r" an? [^\n.]{0,40}\btitle\b",
-    re.IGNORECASE,
-)
+_TEMPORARY = ("temporary:", "local:")  # how Open WebUI's ids for such chats begin
+_LONGEST_ID = 200
+# Claude Code's `user_id` names the session too. Since 2.1.78 it is JSON.
+_CLAUDE_CODE = re.compile(r"user_(?P<device_id>\w+?)_account_[\w-]*?_session_(?P<session_id>.+)")
 
 
-@dataclass(frozen=True, slots=True)
-class Exchange:
-    conversation: str
-    query: str  # the person's latest words
-    new_turns: tuple[dict[str, Any], ...]  # none in a tool step, whose turn was recorded before
-    key: str  # stands for the history, up to those words
-    opens: bool
-
-
-def read_request(messages: Sequence[Mapping[str, Any]], chat_id: str | None) -> Exchange | None:
-    """None if nobody is speaking. Ids are hashes of the history, so a retry gets the same ones."""
-    spoken = [
-        message for message in messages if message.get("role") in ("user", "assistant", "tool")
-    ]
-    last = max((n for n, message in enumerate(spoken) if message["role"] == "user"), default=None)
-    if last is None or _is_housekeeping(messages, _text(spoken[last])):
+def read_request(
+    protocol: Protocol, asked: Json, headers: Mapping[str, str]
+) -> tuple[Exchange, int | None] | None:
+    """With the place of the person's latest words. None for a client's own task."""
+    messages = protocol.messages(asked)
+    latest = next((m.get("content") for m in reversed(messages) if m.get("role") == "user"), "")
+    if _id(headers.get("x-openwebui-task")) or is_clients_task(
+        "\n".join(texts(latest)), protocol.system_prompts(asked)
+    ):
         return None
-    names = {str(m["name"]) for m in spoken if m["role"] == "user" and m.get("name")}
-    history, opening = hashlib.sha256(), None
-    turns: list[dict[str, Any]] = []
-    for message in spoken[: last + 1]:
-        words = typed(_text(message)) if message["role"] == "user" else _text(message).strip()
-        history.update(json.dumps([message["role"], words]).encode())
-        key = history.hexdigest()[:32]
-        if message["role"] != "user":
-            turns = []
-        elif words:
-            opening = opening or key
+    chat, previous = _chat(asked, headers), _id(asked.get("previous_response_id"))
+    names = {str(m["name"]) for m in messages if m.get("role") == "user" and m.get("name")}
+    # Tool steps are no part of a key, since clients resend them in other forms or not at all.
+    key, reply, place = fingerprint(chat, previous), "", None
+    turns: list[Turn] = []
+    before: Turn | None = None
+    answer, answered = "", False
+    for number, message in enumerate(messages):
+        role, parts = message.get("role"), texts(message.get("content"))
+        if role == "assistant":
+            reply, answered = "\n".join(parts).strip() or reply, True
+        elif role == "user" and (words := "\n".join(filter(None, map(typed, parts)))):
+            if answered and turns:
+                before, answer, turns = turns[-1], reply, []
+            key = fingerprint(key, reply, words)
             # A lone name is the owner's, whatever the client calls them.
-            name = message.get("name") if len(names) > 1 else None
-            turns.append({"role": "user", "content": words, "id": key, "name": name})
-    new = tuple(turns) if last == len(spoken) - 1 else ()
-    return Exchange(chat_id or f"chat:{(opening or key)[:16]}", words, new, key, last == 0)
+            turns.append(Turn(key, words, message.get("name") if len(names) > 1 else None))
+            reply, answered, place = "", False, number
+    told = ("user", "system", "developer")
+    is_step = place is None or any(m.get("role") not in told for m in messages[place + 1 :])
+    return Exchange(chat, tuple(turns), before, answer, previous, is_step), place
 
 
-def _text(message: Mapping[str, Any]) -> str:
-    content = message.get("content")
-    if not isinstance(content, list):
-        return content if isinstance(content, str) else ""
-    parts = (part.get("text") for part in content if isinstance(part, dict))
-    return "\n".join(part for part in parts if isinstance(part, str))
+def is_temporary(headers: Mapping[str, str]) -> bool:
+    names = ("x-openwebui-chat-id", "x-stilltrue-conversation")
+    return any(headers.get(name, "").startswith(_TEMPORARY) for name in names)
 
 
-def _is_housekeeping(messages: Sequence[Mapping[str, Any]], latest: str) -> bool:
-    if latest.lstrip().startswith(
-        TASK_TEMPLATE
-    ):  # the template for documents wraps a real question
-        return "</context>" not in latest or "<chat_history>" in latest.partition("<context>")[0]
-    # A long system prompt may mention titles among much else.
-    orders = [text for m in messages if m.get("role") == "system" and len(text := _text(m)) < 1500]
-    return any(_HOUSEKEEPING.search(f"{t[:600]}\n{t[-600:]}") for t in (latest, *orders))
+def person_in_headers(headers: Mapping[str, str]) -> str | None:
+    """Open WebUI's user. A signature is not checked, since the bearer token vouches for both."""
+    if signed := headers.get("x-openwebui-user-jwt"):
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            return str(json.loads(urlsafe_b64decode(signed.split(".")[1] + "=="))["sub"])
+        return fingerprint(signed)  # somebody, and not known to be the owner
+    return headers.get("x-openwebui-user-id") or None
 
 
-def read_reply(body: bytes, streamed: bool) -> str:
-    """The words of the first choice. Empty for a tool call, or a stream that broke off."""
-    pieces, finished = [], not streamed
-    for payload in _events(body) if streamed else [body]:
-        finished = finished or payload == b"[DONE]"
-        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            event = json.loads(payload)
-            if event.get("error"):
-                return ""
-            for choice in event["choices"]:
-                if not choice.get("index"):
-                    finished = finished or bool(choice.get("finish_reason"))
-                    pieces.append(_text(choice["delta" if streamed else "message"]))
-    return "".join(pieces).rpartition("</think>")[2].strip() if finished else ""
+def person_in_body(asked: Json) -> str | None:
+    user = asked.get("user")
+    named = user.get("id") if isinstance(user, dict) else user
+    found = (named, asked.get("safety_identifier"), _anthropic_user(asked).get("device_id"))
+    return next((str(each) for each in found if str(each).strip() and each is not None), None)
 
 
-def _events(body: bytes) -> Iterator[bytes]:
-    return (line[5:].strip() for line in body.splitlines() if line.startswith(b"data:"))
+def _anthropic_user(asked: Json) -> Json:
+    metadata = asked.get("metadata")
+    if not isinstance(metadata, dict) or (given := metadata.get("user_id")) is None:
+        return {}
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        fields = json.loads(given)
+        return {"device_id": fields["device_id"], "session_id": fields.get("session_id")}
+    found = _CLAUDE_CODE.fullmatch(str(given)[:1000])
+    return found.groupdict() if found else {"device_id": given}
+
+
+def _chat(asked: Json, headers: Mapping[str, str]) -> str | None:
+    kept = asked.get("conversation")
+    named = (
+        headers.get("x-stilltrue-conversation"),
+        headers.get("x-openwebui-chat-id"),
+        kept.get("id") if isinstance(kept, dict) else kept,
+        _anthropic_user(asked).get("session_id"),
+    )
+    return next((id[:_LONGEST_ID] for id in map(_id, named) if id), None)
+
+
+def _id(given: object) -> str | None:
+    """A template that the client did not fill in counts as nothing."""
+    return given.strip() or None if isinstance(given, str) and not given.startswith("{{") else None

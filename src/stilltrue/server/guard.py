@@ -68,6 +68,7 @@ class Guard:
     async def _caller(self, request: Request) -> Memory:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         token = token.strip() if scheme.lower() == "bearer" else ""
+        token = token or request.headers.get("x-api-key", "")  # as Anthropic's clients send it
         user, space = (_named(request, name) for name in ("user", "space"))
         if hmac.compare_digest(token.encode(), self._token):
             # Several people share one Open WebUI, and one key. It can say which of them is asking.

@@ -1,15 +1,13 @@
 """Recall and record for a proxied chat. Whatever befalls the memory, the chat goes on."""
 
 import asyncio
-import hashlib
 import logging
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
-from stilltrue import Memory, StilltrueError
-from stilltrue.records import SITTING_GAP
-from stilltrue.server.exchange import Exchange, read_reply
-from stilltrue.text.wrappers import with_context
+from stilltrue import Context, Memory, StilltrueError
+from stilltrue.consolidate.chats import Exchange, Seen
+from stilltrue.server.protocols import Reply
 
 _log = logging.getLogger("stilltrue")
 Result = TypeVar("Result")
@@ -28,9 +26,7 @@ class Recorder:
     async def finish(self) -> None:
         await asyncio.gather(*self._writes.values())
 
-    async def recall(
-        self, memory: Memory, exchange: Exchange, messages: Sequence[dict[str, Any]]
-    ) -> list[dict[str, Any]] | None:
+    async def recall(self, memory: Memory, exchange: Exchange) -> Context | None:
         self.failures.pop(memory.user, None)
         await self.written(memory)
         try:
@@ -41,7 +37,7 @@ class Recorder:
         except TimeoutError:
             self._fail(memory, f"Recall took more than {RECALL_SECONDS} s.")
             return None
-        return with_context(messages, context) if context and context.sources else None
+        return context if context and context.sources else None
 
     def write(self, memory: Memory, write: Callable[[], object]) -> None:
         """In order, and to the end even if the client goes away."""
@@ -84,26 +80,24 @@ class Record:
     def __init__(self, recorder: Recorder, memory: Memory, exchange: Exchange | None) -> None:
         self._recorder, self._memory = recorder, memory
         self._unanswered = self._unkept = exchange
+        self._turn: Seen | None = None
 
     def keep_turns(self) -> None:
         exchange, self._unkept = self._unkept, None
-        if exchange and exchange.new_turns:
+        if exchange:
             self._recorder.write(self._memory, lambda: self._add_turns(exchange))
 
-    async def keep_reply(self, body: bytes, streamed: bool) -> None:
+    async def keep_reply(self, reply: Reply) -> None:
         self.keep_turns()
-        memory, exchange, self._unanswered = self._memory, self._unanswered, None
-        if exchange and (text := read_reply(body, streamed)):
-            id = f"{exchange.key}:{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}"
-            reply = {"role": "assistant", "content": text, "id": id, "parent": exchange.key}
-            self._recorder.write(memory, lambda: memory.add(reply, exchange.conversation))
+        exchange, self._unanswered = self._unanswered, None
         if exchange:
-            await self._recorder.written(memory)
+            if reply.finished and not reply.failed:
+                self._recorder.write(self._memory, lambda: self._add_reply(exchange, reply))
+            await self._recorder.written(self._memory)
 
     def _add_turns(self, exchange: Exchange) -> None:
-        memory = self._memory
-        [*_, stored] = memory.add(exchange.new_turns, exchange.conversation)
-        # The same opening words on another day open another chat. They are no retry.
-        if exchange.opens and (age := memory.now() - stored.learned_at) > SITTING_GAP:
-            again = exchange.new_turns[0] | {"id": f"{exchange.key}:{age // SITTING_GAP}"}
-            memory.add(again, exchange.conversation)
+        self._turn = self._memory.chats().add_turns(exchange)
+
+    def _add_reply(self, exchange: Exchange, reply: Reply) -> None:
+        if self._turn:  # else storing it failed, and that is reported
+            self._memory.chats().add_reply(exchange, self._turn, reply.text, reply.id)

@@ -133,6 +133,11 @@ class Episodes:
         sql = "SELECT learned_at FROM episodes WHERE owner = ? ORDER BY seq DESC LIMIT 1"
         return next((time_of(int(at)).timestamp() for (at,) in self._account.rows(sql)), 0)
 
+    def last_said(self) -> str | None:
+        """The id of the latest user message, erased or not."""
+        sql = "SELECT id FROM episodes WHERE owner = ? AND role = 'user' ORDER BY seq DESC LIMIT 1"
+        return next((id for (id,) in self._account.rows(sql)), None)
+
     def spaces(self) -> list[str]:
         sql = """SELECT DISTINCT space FROM episodes
                  WHERE owner = ? AND space IS NOT NULL AND text IS NOT NULL ORDER BY space"""
