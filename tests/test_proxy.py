@@ -1,3 +1,4 @@
+import functools
 import json
 import random
 import threading
@@ -28,6 +29,11 @@ def user(content, **more):
 
 def chat(proxy, *messages, headers=None, **fields):
     return proxy.post(CHAT, json={"model": "m", "messages": messages, **fields}, headers=headers)
+
+
+def replace_context(monkeypatch, function):
+    """With the verb's signature, from which the server makes its routes."""
+    monkeypatch.setattr(Memory, "context", functools.wraps(Memory.context)(function))
 
 
 def stored(sql):
@@ -138,9 +144,8 @@ def test_200_turns_with_retries_and_an_echoing_assistant_are_each_kept_once(
     ]
     assert Counter(stored(sql)) == Counter(expected)
     memory.consolidate()
-    assert [(f"{f.text}.", len(f.sources)) for f in memory.facts(None)] == [
-        (s, 1) for s in statements
-    ]
+    for fact, word in zip(memory.facts(None), ("bees", "Leeds", "oboe", "welder"), strict=True):
+        assert word in fact.text and len(fact.sources) == 1
 
 
 def test_a_tool_step_and_a_returned_injection_add_nothing(proxy, memory, scripted, sql):

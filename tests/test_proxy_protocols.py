@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scripted import Reply
 from serving import TOKEN, served
-from test_proxy import stored, user
+from test_proxy import replace_context, stored, user
 
 from stilltrue import Context, Memory, config
 from stilltrue.server.app import Upstream
@@ -23,7 +23,7 @@ from stilltrue.server.protocols import ChatCompletions, Messages, Responses, Str
 def recalling(monkeypatch):
     """What is recalled is tested elsewhere. Here it is only where that goes."""
     context = Context("STABLE\nTURN", "STABLE", "TURN", (), ("e_1",), 4)
-    monkeypatch.setattr(Memory, "context", lambda *arguments, **options: context)
+    replace_context(monkeypatch, lambda *arguments, **options: context)
 
 
 @pytest.fixture
@@ -46,9 +46,7 @@ def said(text):
 
 def test_both_sdks_share_one_memory_through_a_real_model(memory, llama_url, sql, monkeypatch):
     recalled, context = [], Memory.context
-    monkeypatch.setattr(
-        Memory, "context", lambda *a, **k: recalled.append(context(*a, **k)) or recalled[-1]
-    )
+    replace_context(monkeypatch, lambda *a, **k: recalled.append(context(*a, **k)) or recalled[-1])
     monkeypatch.setattr("stilltrue.server.recorder.RECALL_SECONDS", 300)  # the models may be cold
     monkeypatch.setattr("stilltrue.server.recorder.RECORD_SECONDS", 300)
     turns = ["My dog is called Biscuit.", "I live in Leeds. What is my dog called?"]
@@ -109,7 +107,12 @@ def test_messages_with_a_tool_and_thinking(proxy, scripted, sql):
     more = {"type": "text", "text": "I row."}
     for messages in (history[:1], [*history, user([result])], [*history, user([result, more])]):
         client.beta.messages.create(
-            model="m", max_tokens=9, system=[system], messages=messages, betas=["new"]
+            model="m",
+            max_tokens=9,
+            system=[system],
+            messages=messages,
+            betas=["new"],
+            extra_query={"beta": "true"},
         )
     _, step, last = scripted.requests
     assert step.body["system"][0] == system and "STABLE" in step.body["system"][1]["text"]

@@ -16,6 +16,7 @@ from stilltrue.server import guard
 
 # These manage the Python object, or would have the server open a store that a caller names.
 NOT_OVER_HTTP = {"close", "scoped", "restricted", "warm", "now", "granted", "move_to", "lived"}
+NOT_OVER_HTTP |= {"chats", "for_person"}  # the proxy's
 
 
 def operations(api):

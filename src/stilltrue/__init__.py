@@ -30,7 +30,7 @@ from stilltrue.records import (
 )
 from stilltrue.records.lived import Access, Night, Recollection, Remembered, Temperament, Trace
 from stilltrue.records.sleep import Audit, Authorship, Grounds, Inference, Outlier, Rewrite, Slept
-from stilltrue.records.upkeep import Check, Erasure, Forecast, Question, Repair, Usage
+from stilltrue.records.upkeep import Check, Erasure, Forecast, Person, Question, Repair, Usage
 
 if TYPE_CHECKING:
     from stilltrue.async_memory import AsyncMemory
@@ -69,6 +69,7 @@ __all__ = [
     "Night",
     "NotFoundError",
     "Outlier",
+    "Person",
     "Question",
     "Quote",
     "Recollection",

@@ -47,11 +47,16 @@ class AsyncMemory:
     def restricted(self, grant: Grant | None = None, agent: str | None = None) -> Self:
         return type(self)(self.sync.restricted(grant, agent))
 
+    async def for_person(self, id: str) -> Self:
+        return type(self)(await asyncio.to_thread(self.sync.for_person, id))
+
     add = _threaded(Memory.add)
     audit = _threaded(Memory.audit)
     backlog = _threaded(Memory.backlog)
     backup = _threaded(Memory.backup)
     check_ins = _threaded(Memory.check_ins)
+    chats = _threaded(Memory.chats)
+    claim = _threaded(Memory.claim)
     close = _threaded(Memory.close)
     confirm = _threaded(Memory.confirm)
     consolidate = _threaded(Memory.consolidate)
@@ -80,6 +85,7 @@ class AsyncMemory:
     move_to = _threaded(Memory.move_to)
     now = _threaded(Memory.now)
     pause = _threaded(Memory.pause)
+    people = _threaded(Memory.people)
     preview_erase = _threaded(Memory.preview_erase)
     rebuild = _threaded(Memory.rebuild)
     reindex = _threaded(Memory.reindex)

@@ -26,7 +26,7 @@ from stilltrue.forecast.heal import Healer
 from stilltrue.forecast.predict import Forecaster, stale_already
 from stilltrue.models.labels import TOPICS
 from stilltrue.models.local import Models
-from stilltrue.policy import access
+from stilltrue.policy import access, people
 from stilltrue.policy.view import View
 from stilltrue.recall.context import Composer
 from stilltrue.recall.explain import explain
@@ -65,6 +65,7 @@ from stilltrue.records.upkeep import (
     Check,
     Erasure,
     Forecast,
+    Person,
     Question,
     QuestionKind,
     Repair,
@@ -133,6 +134,12 @@ class Memory:
         own, name = self._scope, None if agent is None else access.agent_name(agent)
         return self._with(replace(own, grant=own.grant or grant, agent=own.agent or name))
 
+    def for_person(self, id: str) -> Self:
+        """The memory of someone whom a client tells apart: their own, unless the id is claimed."""
+        scope = people.scope_of(self._store, self._scope, _person(id))
+        _checked_scope(scope.user, scope.space)
+        return self._with(scope)
+
     @property
     def scope(self) -> Scope:
         """Its user and space, and the token or agent that it is restricted to."""
@@ -170,6 +177,16 @@ class Memory:
     def users(self) -> list[str]:
         """Everyone who has something in this store."""
         return users(self._engine.db)
+
+    def people(self) -> list[Person]:
+        """The ids by which this user's clients have told people apart."""
+        return people.listed(self._store)
+
+    def claim(self, id: str, mine: bool = True) -> None:
+        """Say that one of `people` is this user, or is not. It holds for what is said from now."""
+        if not isinstance(mine, bool):
+            raise InputError("`mine` must be True or False.")
+        people.claim(self._store, _person(id), mine)
 
     def spaces(self) -> list[str]:
         """The spaces in which this user has said something."""
@@ -778,6 +795,12 @@ class Memory:
 
 def when(value: Moment | None, name: str) -> datetime | None:
     return None if value is None else check.moment(value, f"`{name}`")
+
+
+def _person(id: str) -> str:
+    if (given := check.label(id, "A person's id")) is None:
+        raise InputError("A person's id must not be empty.")
+    return given
 
 
 def _statement(text: str) -> str:

@@ -7,7 +7,7 @@ from stilltrue.cli.common import main
 # Each adds its commands to `main`.
 for _module in (
     "work", "recall", "decisions", "upkeep", "keeping", "sleep", "lived", "serve", "hooks",
-    "service", "chat", "demo", "evaluate",
+    "people", "service", "chat", "demo", "evaluate",
 ):  # fmt: skip
     import_module(f"{__name__}.{_module}")
 

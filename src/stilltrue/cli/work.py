@@ -115,6 +115,8 @@ def status(memory: "Memory", as_json: bool) -> None:
     for failure in backlog.failed:
         error = show.inert(failure.error)
         click.echo(f"Failed: {failure.episode}, {failure.attempts} time(s): {error}")
+    if new := sum(person.status == "new" for person in memory.people()):
+        click.echo(f"New people, each with their own memory: {new:,}. See `stilltrue people`.")
     if memory.paused:
         click.echo("Paused: nothing new is stored.")
     if memory.excluded:

@@ -154,4 +154,5 @@ def _new_thread() -> str:
 
 
 def _reply_key(turn: Turn, reply: str) -> str:
+    reply = reply.strip()
     return fingerprint(turn.words if len(reply) >= _DISTINCTIVE else turn.key, reply)

@@ -64,6 +64,14 @@ class Check:
 
 
 @dataclass(frozen=True, slots=True)
+class Person:
+    """An id by which a client told someone apart, and whether the user says that it is theirs."""
+
+    id: str
+    status: Literal["new", "mine", "other"]
+
+
+@dataclass(frozen=True, slots=True)
 class Forecast:
     """The chance that a current fact is no longer true by the end of the horizon."""
 

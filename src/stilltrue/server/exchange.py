@@ -60,7 +60,7 @@ def person_in_headers(headers: Mapping[str, str]) -> str | None:
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             return str(json.loads(urlsafe_b64decode(signed.split(".")[1] + "=="))["sub"])
         return fingerprint(signed)  # somebody, and not known to be the owner
-    return headers.get("x-openwebui-user-id") or None
+    return _id(headers.get("x-openwebui-user-id"))
 
 
 def person_in_body(asked: Json) -> str | None:

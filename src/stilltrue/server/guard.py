@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stilltrue import Memory, StilltrueError
 from stilltrue.arguments import LONGEST_LABEL
+from stilltrue.server.exchange import person_in_headers
 from stilltrue.server.problems import problem, status_of
 
 LARGEST_BODY, LARGEST_UPLOAD = 32 << 20, 4 << 30
@@ -45,7 +46,8 @@ class Guard:
                 request.method in ("GET", "HEAD")
                 and (path == "/" or path.startswith(_PUBLIC_FOLDER))
             ):
-                request.state.memory = await self._caller(request)
+                request.state.memory, request.state.is_named = await self._caller(request), False
+                await identify(request, person_in_headers(request.headers))
             _check_size(int(request.headers.get("content-length", 0)), limit)
         except HTTPException as error:
             return await problem(error.status_code, error.detail, error.headers)(
@@ -71,9 +73,7 @@ class Guard:
         token = token or request.headers.get("x-api-key", "")  # as Anthropic's clients send it
         user, space = (_named(request, name) for name in ("user", "space"))
         if hmac.compare_digest(token.encode(), self._token):
-            # Several people share one Open WebUI, and one key. It can say which of them is asking.
-            user = user or request.headers.get("x-openwebui-user-id") or None
-            return self._memory.scoped(user, False if space is None else space)
+            return self._memory.scoped(user or None, False if space is None else space)
         grant = await run_in_threadpool(self._memory.granted, token) if token else None
         if grant is None:
             message = "Send a token as `Authorization: Bearer ...`. `stilltrue token` prints it."
@@ -81,6 +81,13 @@ class Guard:
         if space is None and grant.spaces:
             space = grant.spaces[0]
         return self._memory.scoped(user or grant.user, space).restricted(grant)
+
+
+async def identify(request: Request, person: str | None) -> None:
+    """Several people may share a client and its token. The first word on who is asking counts."""
+    if person and not request.state.is_named and not _named(request, "user"):
+        request.state.memory = await run_in_threadpool(request.state.memory.for_person, person)
+        request.state.is_named = True
 
 
 def _named(request: Request, name: str) -> str | None:

@@ -15,7 +15,8 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from stilltrue import ChatModel, Memory, config
-from stilltrue.server.exchange import is_temporary, read_request
+from stilltrue.server.exchange import is_temporary, person_in_body, read_request
+from stilltrue.server.guard import identify
 from stilltrue.server.protocols import PROTOCOLS, Json, Protocol, Reply, StreamReader, read_whole
 from stilltrue.server.recorder import Record, Recorder
 
@@ -129,11 +130,12 @@ class Proxy:
         return Response(await _whole(reply), reply.status_code, _relayed(reply))
 
     async def _chat(self, request: Request, body: bytes, protocol: Protocol) -> Response:
-        memory: Memory = request.state.memory
         asked, mode = _parsed(body, protocol), request.headers.get("x-stilltrue-memory", "on")
         if mode not in ("on", "read", "off"):
             raise HTTPException(400, "X-Stilltrue-Memory must be on, read or off.")
         is_read = self.upstream is not None and mode != "off"
+        await identify(request, person_in_body(asked) if is_read else None)
+        memory: Memory = request.state.memory
         found = read_request(protocol, asked, request.headers) if is_read else None
         exchange, turn = found or (None, None)
         is_kept = mode == "on" and not is_temporary(request.headers)

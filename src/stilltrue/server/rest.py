@@ -77,6 +77,8 @@ ROUTES = [
     Route("audit", "GET", "/audit"),
     *(Route(verb, "POST", f"/{verb}") for verb in ("sleep", "rebuild", "revert")),
     Route("spaces", "GET", "/spaces"),
+    Route("people", "GET", "/people"),
+    Route("claim", "POST", "/people"),
     Route("users", "GET", "/users"),
     Route("doctor", "GET", "/doctor"),
     Route("grants", "GET", "/tokens"),
@@ -109,6 +111,7 @@ class MemoryStatus(BaseModel):
     chat_model: str | None
     upstream: bool
     proxy_failure: str | None
+    new_people: list[str]  # the first few ids of which the user has not said whose they are
 
 
 _TIME = Annotated[str, Field(description="ISO 8601, such as 2026-03-01T09:30.")]
@@ -152,6 +155,7 @@ def router() -> APIRouter:
 def _status(memory: Calling, request: Request) -> MemoryStatus:
     """Whose memory this is, what is pending, and whether memory failed in their last chat."""
     proxy = request.app.state.proxy
+    people = memory.people() if allows(memory.scope, "people") else []
     return MemoryStatus(
         user=memory.user,
         space=memory.space,
@@ -161,6 +165,7 @@ def _status(memory: Calling, request: Request) -> MemoryStatus:
         chat_model=memory.llm.model if memory.llm else None,
         upstream=proxy.upstream is not None,
         proxy_failure=proxy.recorder.failures.get(memory.user),
+        new_people=[person.id for person in people if person.status == "new"][:20],
     )
 
 

@@ -1,4 +1,4 @@
-"""What the user has switched on: a pause, and excluded topics."""
+"""What the user has switched on: a pause, excluded topics, and the ids that are theirs."""
 
 from stilltrue.store.account import Account
 
@@ -10,6 +10,10 @@ class Settings:
     def values(self, name: str) -> set[str]:
         sql = "SELECT value FROM settings WHERE owner = ? AND name = ?"
         return {value for (value,) in self._account.rows(sql, name)}
+
+    def holds(self, name: str, value: str) -> bool:
+        sql = "SELECT 1 FROM settings WHERE owner = ? AND name = ? AND value = ?"
+        return bool(self._account.rows(sql, name, value))
 
     @property
     def paused(self) -> bool:

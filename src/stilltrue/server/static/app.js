@@ -93,8 +93,10 @@ function announce(tone, text) {
 }
 
 function showStatus() {
-  const { paused, proxy_failure } = session.status;
+  const { paused, proxy_failure, new_people: [person] } = session.status;
   if (paused) announce("doubt", "Memory is paused, so nothing new is stored. Resume it under Add.");
+  else if (person && !proxy_failure) announce("doubt", `A client sent the new id “${person}”, ` +
+    "which has a memory of its own. If that is you, or to dismiss this, run “stilltrue people”.");
   else announce("bad", proxy_failure ? `Memory failed in your last chat: ${proxy_failure}` : "");
   activity.hidden = !unread();
   activity.textContent = `Reading ${count(unread(), "message")}`;
