@@ -2,6 +2,8 @@
 
 import json
 import os
+import time
+from email.utils import formatdate
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scripted import Reply, Scripted, refusal
 
-from stilltrue import ChatModel, ChatModelError, InputError
+from stilltrue import ChatModel, ChatModelError, InputError, Memory
 from stilltrue.config import chat_model
 from stilltrue.errors import BadAnswerError, TooLongError
 from stilltrue.llm.client import Chat
@@ -103,6 +105,58 @@ def test_an_empty_or_broken_stream_is_an_error(scripted, reply):
     assert list(chat(scripted).stream(HELLO)) == ["Hello ", "there."]
     with pytest.raises(BadAnswerError):
         list(chat(scripted).stream(HELLO))
+
+
+def thinking(thought, content="", finish_reason="stop"):
+    message = {"role": "assistant", "content": content, "reasoning_content": thought}
+    choice = {"message": message, "finish_reason": finish_reason}
+    return Reply(raw=[json.dumps({"choices": [choice]}).encode()])
+
+
+def test_an_answer_left_among_the_thoughts_is_found(scripted):
+    scripted.script = [thinking('{"a": 1}'), thinking('{"a": 1}', '{"b": 2}'), thinking("Hm.")]
+    client = chat(scripted, "lmstudio")
+    answers = [client.complete(HELLO, 50, SCHEMA).text for _ in range(3)]
+    assert answers == ['{"a": 1}', '{"b": 2}', ""]
+
+
+def test_a_model_that_cannot_stop_thinking_is_given_room(scripted):
+    Chat(ChatModel("ollama/gpt-oss:20b", scripted.url)).complete(HELLO, 50)
+    scripted.script = [thinking("Hm.", finish_reason="length")]
+    unknown = chat(scripted)
+    unknown.complete(HELLO, 50), unknown.complete(HELLO, 50)
+    sent = [(r.body["reasoning_effort"], r.body["max_tokens"]) for r in scripted.requests]
+    assert sent == [("low", 3050), ("none", 50), ("none", 3050)]
+
+
+@pytest.mark.parametrize("spelled", [str, lambda s: formatdate(time.time() + s, usegmt=True)])
+def test_retry_after_is_kept_to(scripted, spelled):
+    scripted.script = [refusal(429, headers={"Retry-After": spelled(900)})]
+    client = chat(scripted)
+    for _ in range(2):
+        with pytest.raises(ChatModelError, match="wait of") as error:
+            client.complete(HELLO, 10)
+        assert 840 < error.value.retry_after <= 900
+    assert len(scripted.requests) == 1
+
+
+def test_the_queue_waits_as_long_as_it_is_asked(scripted, sql):
+    scripted.script = [refusal(429, headers={"Retry-After": "7200"})]
+    with Memory(llm=ChatModel("ollama/a", scripted.url)) as memory:
+        memory.add("I keep bees.")
+        memory.consolidate()
+    [(retry_at,)] = sql("SELECT retry_at FROM queue WHERE task = 'ask model'")
+    assert retry_at / 1e6 > time.time() + 7000
+
+
+@pytest.mark.parametrize(
+    "reply", [refusal(429, "insufficient_quota"), refusal(400, "Your credit balance is too low")]
+)
+def test_an_exhausted_quota_is_named(scripted, reply):
+    scripted.script = [reply]
+    with pytest.raises(ChatModelError, match="no credit"):
+        chat(scripted).complete(HELLO, 10, SCHEMA)
+    assert len(scripted.requests) == 1
 
 
 def test_words_go_to_no_proxy_and_follow_no_redirect(scripted, monkeypatch):

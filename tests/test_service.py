@@ -88,6 +88,24 @@ def test_launchd_install_and_uninstall(on, calls, tmp_path):
     assert not path.exists()
 
 
+def test_launchd_is_asked_again_while_the_old_agent_stops(on, calls, monkeypatch):
+    on("darwin")
+    monkeypatch.setenv("FAULT", "Bootstrap failed: 5")
+    monkeypatch.setattr(service, "time", SimpleNamespace(sleep=lambda _: os.environ.pop("FAULT")))
+    run("service", "install")
+    assert [call.split()[0] for call in calls()] == ["bootout", "bootstrap", "bootstrap"]
+    monkeypatch.setenv("FAULT", "Bootstrap failed: 5")
+    monkeypatch.setattr(service, "time", SimpleNamespace(sleep=lambda _: None))
+    assert "Bootstrap failed" in run("service", "install", exit_code=1)
+
+
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+def test_the_service_shares_the_shells_cache(on, platform, monkeypatch, tmp_path):
+    on(platform)
+    monkeypatch.setenv("STILLTRUE_CACHE", "~/graphs")
+    assert str(tmp_path / "graphs") in run("service", "print")
+
+
 @pytest.mark.parametrize("platform", ["linux", "darwin"])
 def test_no_secret_is_written(on, platform, monkeypatch):
     on(platform)

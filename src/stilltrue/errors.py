@@ -24,6 +24,8 @@ class ModelError(StilltrueError):
 class ChatModelError(StilltrueError):
     """The user's own chat model cannot be reached, refuses, or is over its cap."""
 
+    retry_after: float = 0  # the seconds for which it asked to be left alone
+
 
 class BadAnswerError(ChatModelError):
     """The chat model answered, but with something empty, malformed or cut off."""

@@ -5,6 +5,7 @@ import os
 import plistlib
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,10 +20,11 @@ from stilltrue.cli.serve import port_option
 from stilltrue.cli.show import inert
 
 # A login has none of the shell's variables. Only these are carried over, so that no key is.
-_PATHS = ("STILLTRUE_CONFIG", "STILLTRUE_MODELS", "HF_HOME", "HF_HUB_CACHE", "XDG_CONFIG_HOME",
-          "XDG_DATA_HOME", "XDG_CACHE_HOME")  # fmt: skip
+_PATHS = ("STILLTRUE_CONFIG", "STILLTRUE_MODELS", "STILLTRUE_CACHE", "HF_HOME", "HF_HUB_CACHE",
+          "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")  # fmt: skip
 _OTHERS = ("STILLTRUE_EMBEDDER", "STILLTRUE_THREADS")
 _RESTART_SECONDS = 10
+_BOOTOUT_SECONDS = 25  # launchd kills an agent 20 s after it has asked it to stop
 
 
 class Systemd:
@@ -86,7 +88,12 @@ class Launchd:
 
     def start(self) -> None:
         self._stop()
-        _run("launchctl", "bootstrap", f"gui/{os.getuid()}", str(self.path))
+        command = "launchctl", "bootstrap", f"gui/{os.getuid()}", str(self.path)
+        # `bootout` returns before the old agent is gone, and until then this fails.
+        for tries_left in range(_BOOTOUT_SECONDS, -1, -1):
+            if _run(*command, check=not tries_left):
+                return
+            time.sleep(1)
 
     def remove(self) -> None:
         self._stop()
@@ -102,10 +109,11 @@ def _quoted(word: str) -> str:
     return json.dumps(word, ensure_ascii=False).replace("%", "%%")
 
 
-def _run(*command: str, check: bool = True) -> None:
+def _run(*command: str, check: bool = True) -> bool:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if check and done.returncode:
         raise click.ClickException(inert(f"`{' '.join(command)}` failed: {done.stderr.strip()}"))
+    return not done.returncode
 
 
 @contextmanager

@@ -43,7 +43,7 @@ class LLMPass:
             except OvertakenError:
                 pass  # it stays in the queue, and is read again as it now stands
             except ChatModelError as error:
-                store.queue.fail("ask model", seq, str(error))
+                store.queue.fail("ask model", seq, str(error), error.retry_after)
                 _log.warning("The chat model failed, and will be asked again: %s", error)
                 return int(isinstance(error, BadAnswerError))
             else:

@@ -1,9 +1,11 @@
 """The user's own chat model. Every provider speaks OpenAI's protocol, so one client serves."""
 
 import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,6 +22,7 @@ _WITHOUT_THINKING: dict[str, dict[str, Any]] = {
     "ollama": {"reasoning_effort": "none"},
     "llamacpp": {"chat_template_kwargs": {"enable_thinking": False}},
 }
+_ALWAYS_THINKS = "gpt-oss"  # it can only be asked to think less
 _ROOM_TO_THINK = 3000
 _RETRY_TEMPERATURE = 0.5
 _UNFINISHED = ("length", "content_filter", "error")
@@ -30,6 +33,9 @@ _REFUSALS = {
     404: "does not know that model or path",
     429: "is rate-limited",
 }
+# OpenAI sends this as a 429, and Anthropic as a 400.
+_NO_CREDIT = ("insufficient_quota", "credit balance")
+_LONGEST_WAIT = 24 * 3600
 
 
 class TimedOutError(ChatModelError):
@@ -55,6 +61,11 @@ class Chat:
         self.model = model
         self._who = f"{model.model} at {urlsplit(model.base_url).netloc}"
         self._takes_schema = True
+        self._thinks = model.provider not in _WITHOUT_THINKING
+        self._thinking = _WITHOUT_THINKING.get(model.provider)
+        if not self._thinks and _ALWAYS_THINKS in model.name.lower():
+            self._thinks, self._thinking = True, {"reasoning_effort": "low"}
+        self._not_before = 0.0
         self._client = _client_for(model)
 
     def allowance(self, turns: Turns, answer_tokens: int, again: bool = False) -> int:
@@ -62,8 +73,7 @@ class Chat:
         room = self.model.tokens - estimated_tokens(turns)
         if room < answer_tokens:
             raise self._too_long()
-        may_think = again or self.model.provider not in _WITHOUT_THINKING
-        return min(answer_tokens + _ROOM_TO_THINK * may_think, room)
+        return min(answer_tokens + _ROOM_TO_THINK * (again or self._thinks), room)
 
     def complete(
         self,
@@ -87,6 +97,11 @@ class Chat:
         try:
             choice, usage = reply.choices[0], reply.usage
             whole = choice.message.content or ""
+            if thought := _thought(choice.message):
+                self._thinks = True  # whatever it was asked
+                # LM Studio binds a reasoning model's thought to the schema, and leaves it there.
+                if schema and not whole.strip() and thought.lstrip().startswith("{"):
+                    whole = thought
             text = whole.rpartition("</think>")[2].strip()
             read = int((usage and usage.prompt_tokens) or estimate)
             written = int((usage and usage.completion_tokens) or len(whole) // 3)
@@ -116,7 +131,7 @@ class Chat:
         self, turns: Turns, options: dict[str, Any], schema: Mapping[str, Any] | None
     ) -> Any:
         request: dict[str, Any] = {"model": self.model.name, "messages": turns, **options}
-        request["extra_body"] = _WITHOUT_THINKING.get(self.model.provider)
+        request["extra_body"] = self._thinking
         if schema and self._takes_schema:
             wanted: Any = {"name": "answer", "schema": schema, "strict": True}
             try:
@@ -124,7 +139,7 @@ class Chat:
                     **request, response_format={"type": "json_schema", "json_schema": wanted}
                 )
             except openai.BadRequestError as error:
-                if _is_overflow(error.status_code, error.message):
+                if _is_overflow(error.status_code, error.message) or _lacks_credit(error.message):
                     raise
         reply = self._client.chat.completions.create(**request)
         self._takes_schema = self._takes_schema and not schema  # the prompt states the format too
@@ -132,6 +147,8 @@ class Chat:
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
+        if (wait := self._not_before - time.monotonic()) > 0:
+            raise self._waiting(f"{self._who} is busy.", wait)
         try:
             yield
         except (openai.APITimeoutError, httpx2.TimeoutException):
@@ -139,7 +156,11 @@ class Chat:
         except (openai.APIConnectionError, httpx2.RequestError):
             raise ChatModelError(f"{self._who} cannot be reached.") from None
         except openai.APIStatusError as error:
-            raise self._refusal(error.status_code, error.message) from None
+            refusal = self._refusal(error.status_code, error.message)
+            if (wait := _retry_after(error.response.headers.get("retry-after", ""))) > 0:
+                self._not_before = time.monotonic() + wait
+                refusal = self._waiting(str(refusal), wait)
+            raise refusal from None
         except (openai.OpenAIError, ValueError):
             raise BadAnswerError(f"{self._who} sent an error or a broken reply.") from None
 
@@ -147,7 +168,13 @@ class Chat:
         """A server's own message is left out: it may quote the key or the prompt."""
         if _is_overflow(status, message):
             return self._too_long()
-        return ChatModelError(f"{self._who} {_REFUSALS.get(status, 'failed')} (HTTP {status}).")
+        cause = _REFUSALS.get(402 if _lacks_credit(message) else status, "failed")
+        return ChatModelError(f"{self._who} {cause} (HTTP {status}).")
+
+    def _waiting(self, cause: str, seconds: float) -> ChatModelError:
+        error = ChatModelError(f"{cause} It asks for a wait of {math.ceil(seconds):,} s.")
+        error.retry_after = seconds
+        return error
 
     def _too_long(self) -> TooLongError:
         return TooLongError(f"The prompt does not fit the window of {self._who}.")
@@ -169,6 +196,23 @@ def _client_for(model: ChatModel) -> openai.OpenAI:
         timeout=model.timeout,
         max_retries=0,  # the queue retries, where the user can see it
     )
+
+
+def _thought(message: Any) -> str:
+    return str(getattr(message, "reasoning_content", "") or getattr(message, "reasoning", "") or "")
+
+
+def _retry_after(header: str) -> float:
+    """It is seconds or a date. Zero if it is neither."""
+    with suppress(ValueError, OverflowError):
+        if header.replace(".", "", 1).isdecimal():
+            return min(float(header), _LONGEST_WAIT)
+        return min(parsedate_to_datetime(header).timestamp() - time.time(), _LONGEST_WAIT)
+    return 0
+
+
+def _lacks_credit(message: str) -> bool:
+    return any(words in message.lower() for words in _NO_CREDIT)
 
 
 def _is_overflow(status: int, message: str) -> bool:

@@ -62,14 +62,15 @@ class Queue:
             sql = "DELETE FROM queue WHERE owner = ? AND task = ? AND item IN"
             self._account.rows_among(sql, items, task)
 
-    def fail(self, task: Task, item: int, error: str) -> None:
-        """Each failure waits longer for its next attempt."""
+    def fail(self, task: Task, item: int, error: str, at_least: float = 0) -> None:
+        """Each failure waits longer for its next attempt, and `at_least` so many seconds."""
         where = "WHERE owner = ? AND task = ? AND item = ?"
         with self._account.writing():
             for (attempts,) in self._account.rows(
                 f"SELECT attempts FROM queue {where}", task, item
             ):
-                retry_at = _now() + min(60 * 2**attempts, _LONGEST_WAIT) * TICKS_A_SECOND
+                wait = max(min(60 * 2**attempts, _LONGEST_WAIT), at_least)
+                retry_at = _now() + int(wait * TICKS_A_SECOND)
                 self._account.db.rows(
                     f"UPDATE queue SET attempts = attempts + 1, error = ?, retry_at = ? {where}",
                     *(error, retry_at, self._account.owner, task, item),
