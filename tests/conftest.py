@@ -71,6 +71,7 @@ def pytest_collection_modifyitems(config, items):
 def own_store(tmp_path, monkeypatch, request):
     monkeypatch.setenv("STILLTRUE_STORE", str(tmp_path / "memory.db"))
     monkeypatch.setenv("STILLTRUE_CONFIG", str(tmp_path / "config.toml"))
+    monkeypatch.delenv("CLAUDE_PROJECT_DIR", raising=False)
     for name in list(os.environ):
         if name.startswith("STILLTRUE_") and name.split("_")[1] in PERSONAL_SETTINGS:
             monkeypatch.delenv(name)

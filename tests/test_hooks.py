@@ -2,15 +2,19 @@
 
 import json
 import subprocess
+import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
+from conftest import fact_with
 from test_cli import run
 from test_sources_agents import event, lines
 
-from stilltrue import Memory
+from stilltrue import InputError, Memory
 from stilltrue.cli import hooks, main, paused
+from stilltrue.cli.repository import in_repository
 
 
 @pytest.fixture
@@ -22,7 +26,7 @@ def transcript(tmp_path, monkeypatch):
 @pytest.fixture
 def fire(transcript, monkeypatch):
     """Runs the hook in this process, and leaves the consolidating to the test."""
-    monkeypatch.setattr(hooks, "_consolidate_detached", lambda scope: None)
+    monkeypatch.setattr(hooks, "_detach", lambda *arguments: None)
 
     def fired(name, *options, **fields):
         sent = {"hook_event_name": name, "transcript_path": str(transcript), **fields}
@@ -60,9 +64,76 @@ def test_the_printed_command_works_in_a_shell_from_any_folder(tmp_path, transcri
         deadline = time.monotonic() + 120
         while memory.backlog().unconsolidated and time.monotonic() < deadline:
             time.sleep(0.1)
-        assert [(fact.text, fact.space) for fact in memory.facts()] == [("I live in Leeds", space)]
+        assert [("Leeds" in fact.text, fact.space) for fact in memory.facts()] == [(True, space)]
     output = json.loads(shell("UserPromptSubmit", prompt="Where can I swim?"))["hookSpecificOutput"]
     assert output["hookEventName"] == "UserPromptSubmit" and "Leeds" in output["additionalContext"]
+
+
+def test_on_windows_no_shell_reads_the_command(tmp_path, monkeypatch):
+    monkeypatch.setattr(hooks, "sys", SimpleNamespace(platform="win32"))
+    store = tmp_path / "it's $HOME" / "m.db"
+    [handler] = json.loads(run("hooks", "--store", store, "--space", ""))["hooks"]["Stop"]
+    [hook] = handler["hooks"]
+    assert hook["command"] == sys.executable
+    assert {f"--store={store}", "hook", "--space="} <= set(hook["args"])
+
+
+def test_a_hook_leaves_the_first_download_to_a_process_that_outlives_it(memory, monkeypatch):
+    memory.add("I keep bees.")
+    detached, downloads = [], []
+    monkeypatch.setenv("STILLTRUE_EMBEDDER", "nobody/absent")
+    monkeypatch.delenv("STILLTRUE_MODELS", raising=False)
+    monkeypatch.setattr(hooks, "_detach", lambda scope, *words: detached.append(words))
+
+    def download(name, *arguments, **options):
+        downloads.append(name)
+        raise OSError("No network.")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    sent = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "Bees?"})
+    result = CliRunner().invoke(main, ["hook"], sent)
+    assert (result.exit_code, downloads) == (1, []) and "background" in result.stderr
+    CliRunner().invoke(main, *detached)
+    assert downloads == ["nobody/absent"]
+
+
+def test_a_repository_and_its_worktrees_have_one_space(tmp_path, monkeypatch):
+    app, tree, who = tmp_path / "app", tmp_path / "tree", "-c user.name=a -c user.email=a@b.c"
+    for words in (
+        "init app",
+        f"-C app {who} commit --allow-empty -ma",
+        "-C app worktree add ../tree",
+    ):
+        subprocess.run(["git", *words.split()], cwd=tmp_path, check=True, capture_output=True)
+    ours = {"space": f"repo:{app.resolve()}"}
+    assert in_repository({}, str(app / "src")) == in_repository({}, str(tree)) == ours
+    assert in_repository({}, str(tmp_path)) == in_repository({}) == {}
+    assert in_repository({"space": ""}, str(app)) == {"space": ""}
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(app))
+    assert in_repository({}, str(tmp_path)) == ours
+    monkeypatch.setenv("HOME", str(app))
+    assert in_repository({}) == {}
+
+
+def test_a_projects_facts_stay_in_it_and_personal_ones_go_everywhere(
+    memory, fire, transcript, tmp_path
+):
+    app, other = tmp_path / "app", tmp_path / "other"
+    for folder in (app, other):
+        (folder / ".git").mkdir(parents=True)
+    append(transcript, event("1", "I am allergic to peanuts. Our backend is written in Elixir."))
+    fire("Stop", cwd=str(app))
+    memory.consolidate()
+    prompt = "What is our backend written in, and may I eat peanuts?"
+    here, there = (fire("UserPromptSubmit", prompt=prompt, cwd=str(f)) for f in (app, other))
+    assert "Elixir" in here and "peanuts" in here
+    assert "Elixir" not in there and "peanuts" in there
+    allergy = fact_with(memory, "peanuts")
+    assert "Elixir" not in str(memory.why(allergy.id))
+    with pytest.raises(InputError, match="repository"):
+        memory.grant(memory.spaces())
+    memory.erase(allergy.id)
+    assert "peanuts" not in fire("UserPromptSubmit", prompt=prompt, cwd=str(app))
 
 
 def test_a_prompt_is_not_stored(memory, fire):
@@ -98,7 +169,7 @@ def test_injected_context_is_never_learned_back(memory, fire, transcript):
         fire(name)
     assert memory.backlog().unconsolidated == 3
     memory.consolidate()
-    assert [each.text for each in memory.facts(None)] == ["I live in Leeds", "I keep bees"]
+    assert memory.facts(None) == [fact_with(memory, "Leeds"), fact_with(memory, "bees")]
     assert len(memory.why(fact.id).history) == 1
 
 

@@ -27,6 +27,7 @@ from stilltrue.forecast.predict import Forecaster, stale_already
 from stilltrue.models.labels import TOPICS
 from stilltrue.models.local import Models
 from stilltrue.policy import access, people
+from stilltrue.policy.spaces import is_repository
 from stilltrue.policy.view import View
 from stilltrue.recall.context import Composer
 from stilltrue.recall.explain import explain
@@ -622,6 +623,8 @@ class Memory:
         named = [check.label(each, "A space") for each in check.listed(spaces, "`spaces`", 1000)]
         if None in named:
             raise InputError("A space must not be empty.")
+        if any(map(is_repository, named)):
+            raise InputError("Personal facts leave a repository's space, so it confines no token.")
         return tokens.issue(
             self._engine.db, self.user, list(filter(None, named)), self._engine.now()
         )

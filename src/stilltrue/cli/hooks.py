@@ -16,6 +16,7 @@ import stilltrue
 from stilltrue.cli.common import main, print_json, with_scope
 from stilltrue.cli.launch import STILLTRUE, command_line
 from stilltrue.cli.paused import PausedLines, line_hash
+from stilltrue.cli.repository import in_repository
 from stilltrue.cli.show import inert
 
 if TYPE_CHECKING:
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
 _PROMPT, _CAPTURES = "UserPromptSubmit", ("Stop", "PreCompact", "SessionEnd")
 _TIMEOUT_SECONDS = 30
 _MOST_CHARACTERS = 10_000  # Claude Code shows the model only a preview of more
+_DOWNLOADING = (
+    "No memory for this prompt: the models are being downloaded in the background. "
+    "If this lasts, `stilltrue doctor` says why."
+)
 
 budget_option = click.option(
     "--budget",
@@ -38,8 +43,13 @@ budget_option = click.option(
 @with_scope
 def hooks(scope: dict[str, Any], budget: int) -> None:
     """Print the hooks for Claude Code's settings.json."""
-    command = shlex.join(command_line(scope, "hook", f"--budget={budget}"))
-    handlers = [{"hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS}]}]
+    words = command_line(scope, "hook", f"--budget={budget}")
+    if scope.get("space") == "":
+        words.append("--space=")
+    # Windows may run a command in either of two shells. Claude Code reads `args` since 2.1.139.
+    direct = {"command": words[0], "args": words[1:]}
+    command = direct if sys.platform == "win32" else {"command": shlex.join(words)}
+    handlers = [{"hooks": [{"type": "command", **command, "timeout": _TIMEOUT_SECONDS}]}]
     print_json({"hooks": dict.fromkeys((_PROMPT, *_CAPTURES), handlers)})
 
 
@@ -58,15 +68,22 @@ def _one_line(fault: object) -> click.ClickException:
 
 
 @main.command(cls=_NeverBlocking)
+@click.option("--prepare", is_flag=True, help="Only download and prepare the models.")
 @budget_option
 @with_scope
-def hook(scope: dict[str, Any], budget: int) -> None:
+def hook(scope: dict[str, Any], prepare: bool, budget: int) -> None:
     """Handle one Claude Code event, given as JSON on standard input."""
+    from stilltrue.models.hub import NotDownloadedError, without_downloads
+
     try:
-        name, prompt, transcript = _read_event()
+        if prepare:
+            with stilltrue.Memory(**scope, llm=False) as memory:
+                return memory.warm()
+        name, prompt, transcript, folder = _read_event()
         if name not in (_PROMPT, *_CAPTURES):
             return
-        with stilltrue.Memory(**scope, llm=False) as memory:
+        scope = in_repository(scope, folder)
+        with without_downloads(), stilltrue.Memory(**scope, llm=False) as memory:
             paused_lines = PausedLines(scope.get("store", ""), memory.user)
             if is_paused := memory.paused:
                 paused_lines.mark(transcript)
@@ -75,16 +92,19 @@ def hook(scope: dict[str, Any], budget: int) -> None:
             if name == _PROMPT:
                 _print_context(memory, prompt, budget)
             elif not is_paused and _capture(memory, transcript, paused_lines.hashes()):
-                _consolidate_detached(scope)
+                _detach(scope, "consolidate", "--no-retry")
+    except NotDownloadedError:
+        _detach(scope, "hook", "--prepare")
+        raise _one_line(_DOWNLOADING) from None
     except (stilltrue.StilltrueError, OSError) as error:
         raise _one_line(error) from None
 
 
-def _read_event() -> tuple[str, str, Path]:
+def _read_event() -> tuple[str, str, Path, str]:
     try:
         event = json.loads(sys.stdin.buffer.read())
         name, transcript = event["hook_event_name"], Path(event.get("transcript_path") or "")
-        return name, event.get("prompt", ""), transcript.expanduser()
+        return name, event.get("prompt", ""), transcript.expanduser(), str(event.get("cwd") or "")
     except (ValueError, LookupError, TypeError, RuntimeError):
         raise stilltrue.InputError("Standard input is not a Claude Code hook event.") from None
 
@@ -122,14 +142,15 @@ def _capture(memory: "Memory", transcript: Path, passed_over: set[str]) -> bool:
             raise
 
 
-def _consolidate_detached(scope: dict[str, Any]) -> None:
+def _detach(scope: dict[str, Any], *arguments: str) -> None:
     """Not an async hook, which Claude Code kills when `claude -p` ends."""
     named = {f"STILLTRUE_{name.upper()}": value for name, value in scope.items()}
     subprocess.Popen(
-        [*STILLTRUE, "consolidate", "--no-retry"],
+        [*STILLTRUE, *arguments],
         env=os.environ | named,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
+        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),  # the same, on Windows
     )

@@ -14,6 +14,7 @@ import click
 import stilltrue
 from stilltrue.cli import show
 from stilltrue.cli.common import json_option, main, print_json, with_memory, with_scope
+from stilltrue.cli.repository import in_repository
 
 if TYPE_CHECKING:
     from stilltrue import Memory
@@ -154,7 +155,7 @@ def mcp(scope: dict[str, Any], http: bool, port: int) -> None:
     """Serve this memory's tools to an MCP client, on standard input and output."""
     from stilltrue.server.mcp import build
 
-    with stilltrue.Memory(**scope, background=True) as memory:
+    with stilltrue.Memory(**(scope if http else in_repository(scope)), background=True) as memory:
         if http:
             run_server(memory, port)
             return

@@ -9,6 +9,7 @@ from stilltrue.models.labels import IMPLICATIONS
 from stilltrue.models.linker import Description
 from stilltrue.models.local import Models
 from stilltrue.models.reader import Assertion
+from stilltrue.policy.spaces import space_for
 from stilltrue.records import BUILT_IN, Claim, Episode, Fact, Span, new_id
 from stilltrue.store.vectors import FactVectors
 from stilltrue.text.dates import held_since, periods
@@ -86,7 +87,9 @@ def _draft(words: Words, about: Description, vectors: FactVectors, now: datetime
         confirmed_at=episode.at,
         expires_at=expires_at,
         speaker=episode.speaker,
-        space=episode.space,
+        space=space_for(
+            episode, about.topic, about.whose != "thing" and about.kind != "instruction"
+        ),
         evidence=words.evidence,
         claims=words.claims,
     )

@@ -2,12 +2,30 @@
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from stilltrue.errors import ModelError
 
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
+_may_download = True
+
+
+class NotDownloadedError(ModelError):
+    """A model is not on this machine, and may not be fetched now."""
+
+
+@contextmanager
+def without_downloads() -> Iterator[None]:
+    """For a process that may be killed before one ends: the Hub's client cannot resume it."""
+    global _may_download
+    _may_download = False
+    try:
+        yield
+    finally:
+        _may_download = True
 
 
 @dataclass(frozen=True)
@@ -61,7 +79,8 @@ class Checkpoint:
             cached = try_to_load_from_cache(self.name, file, revision=self.revision)
             if isinstance(cached, str):
                 return Path(cached)
-            return Path(hf_hub_download(self.name, file, revision=self.revision))
+            if _may_download:
+                return Path(hf_hub_download(self.name, file, revision=self.revision))
         except Exception as error:  # the Hub client passes on its HTTP library's errors too
             raise ModelError(
                 f"Cannot download {file} of {self.name}: {error}\n"
@@ -69,6 +88,7 @@ class Checkpoint:
             ) from error
         finally:
             retries.setLevel(level)
+        raise NotDownloadedError(f"{self.name} is not downloaded yet.")
 
 
 EMBEDDER = Checkpoint(

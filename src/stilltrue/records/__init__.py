@@ -25,6 +25,7 @@ CRITICAL = 0.5  # the probability from which a fact counts as dangerous to get w
 OWNER = "user"
 BUILT_IN = "built-in"
 # Messages further apart than this are separate sittings, even in one conversation.
+REPOSITORY = "repo:"  # begins the name of a space that a coding agent's folder gave
 SITTING_GAP = timedelta(hours=6)
 
 # The topics whose facts rest on another part of life.
