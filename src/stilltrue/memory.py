@@ -571,8 +571,7 @@ class Memory:
         """This space's deliberately imperfect memory. A temperament or seed is remembered."""
         from stilltrue.lived.verbs import Lived
 
-        parts = self._store, self._engine.models, self._scope, self._engine.now
-        lived = Lived(*parts, lambda: self._workspace.llm)
+        lived = Lived(self._view(), self._engine.now, lambda: self._workspace.llm)
         lived.configure(temperament, seed)
         return lived
 

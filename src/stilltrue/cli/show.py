@@ -76,6 +76,8 @@ def erasure(going: Erasure) -> None:
         f"This destroys {len(going.episodes):,} message(s) and {len(going.facts):,} fact(s), "
         f"and removes words from {len(going.redacted):,} other message(s)."
     )
+    if going.elsewhere:
+        click.echo(f"It also reaches {going.elsewhere:,} message(s) in other spaces.")
     for episode in (*going.episodes, *going.redacted)[:_MOST_LISTED]:
         _row(episode.id, episode.at, episode.role, episode.text)
     for each in going.facts[:_MOST_LISTED]:

@@ -14,8 +14,8 @@ from stilltrue.lived import night, prompt
 from stilltrue.lived.encoding import Encoding, perceive, speaker_of
 from stilltrue.lived.mind import Mind, Profile
 from stilltrue.lived.recollection import Reteller, cued
-from stilltrue.models.local import Models
-from stilltrue.records import Clock, Context, Episode, Message, Scope
+from stilltrue.policy.view import View
+from stilltrue.records import Clock, Context, Episode, Message
 from stilltrue.records.lived import (
     LIVED,
     TEMPERAMENTS,
@@ -26,8 +26,7 @@ from stilltrue.records.lived import (
     Trace,
     checked_number,
 )
-from stilltrue.store import Store
-from stilltrue.text.secrets import shown, without_secrets
+from stilltrue.text.secrets import shown
 
 if TYPE_CHECKING:
     from stilltrue.llm.metered import MeteredLLM
@@ -40,13 +39,16 @@ class Lived:
 
     def __init__(
         self,
-        store: Store,
-        models: Models,
-        scope: Scope,
+        view: View,
         clock: Clock,
         llm: "Callable[[], MeteredLLM | None]",
     ) -> None:
-        self._store, self._models, self._scope = store, models, scope
+        self._view, self._store, self._models, self._scope = (
+            view,
+            view.store,
+            view.models,
+            view.scope,
+        )
         self._clock, self._llm = clock, llm
 
     @property
@@ -133,11 +135,12 @@ class Lived:
         for trace in self.traces():
             for source in trace.sources:
                 traces[source].append(trace)
-        return [
-            Remembered(e.id, e.at, speaker_of(e), shown(without_secrets(e.text)), (*traces[e.id],))
-            for e in self._store.episodes.of_origin(LIVED)
-            if e.space == self._scope.space
-        ]
+        with self._view.reading(episodes=False):
+            return [
+                Remembered(e.id, e.at, speaker_of(e), shown(self._view.sealed(e)), (*traces[e.id],))
+                for e in self._store.episodes.of_origin(LIVED)
+                if e.space == self._scope.space
+            ]
 
     def configure(
         self, temperament: Temperament | str | None = None, seed: int | None = None

@@ -1,27 +1,33 @@
 """One user's memory as one caller may see it. Every stored word leaves through here."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import lru_cache
+
+import numpy as np
 
 from stilltrue import arguments as check
 from stilltrue.errors import NotFoundError
 from stilltrue.models.local import Models
+from stilltrue.policy import echoes
+from stilltrue.policy.echoes import Bounds, Echoes, Source, is_reply
 from stilltrue.policy.topics import Topics
 from stilltrue.records import BARRED, Episode, Event, Fact, Quote, Scope, Span, Status
+from stilltrue.records.lived import LIVED
 from stilltrue.records.reasons import HELD, SENTENCES
 from stilltrue.state.episode_index import EpisodeIndex
 from stilltrue.state.fact_cache import FactCache
 from stilltrue.state.fact_table import FactTable
 from stilltrue.state.replay import FactState
 from stilltrue.store import Store, episode_features
-from stilltrue.store.account import ticks
+from stilltrue.store.account import State, ticks
 from stilltrue.store.facts import EventRow, FactRow
 from stilltrue.text.secrets import MASK, blank, secret_spans, shown
 
-Bounds = tuple[int, int]
 HIDDEN = shown(MASK * 3)
+_MOST_SECRETS, _MOST_FACTS_A_TERM = 50, 20
 
 
 class Mirrors:
@@ -31,6 +37,7 @@ class Mirrors:
         self.cache, self.index = FactCache(store), EpisodeIndex(store)
         self.tables: dict[str | None, FactTable] = {}
         self.topics = Topics()
+        self.echoes: dict[str | None, tuple[State | None, Echoes]] = {}  # by space
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +70,7 @@ class View:
             yield
 
     def within(self, space: str | None) -> "View":
-        return replace(self, scope=replace(self.scope, space=space))
+        return replace(self, scope=replace(self.scope, space=space), _secrets={})
 
     def table(self) -> FactTable:
         space = self.scope.space
@@ -162,8 +169,9 @@ class View:
         return spans
 
     def hides_part(self, episode: str) -> bool:
-        """Secrets apart."""
-        if episode in self.cache.withheld or self.hidden_spans(episode):
+        """Secrets and echoes apart."""
+        cache = self.cache
+        if episode in cache.withheld or episode in cache.redacted or self.hidden_spans(episode):
             return True
         read = self.store.episodes.by_id([episode]) if self.cache.excluded_topics else {}
         return any(self.excluded_spans(each.text) for each in read.values())
@@ -174,18 +182,24 @@ class View:
     def masked(self, episode: Episode, also: Iterable[Bounds] = (), but: str | None = None) -> str:
         """The text with all that is hidden masked in place, `but` for the words of one fact."""
         text = episode.text
-        if episode.id in self.cache.withheld:
+        if episode.id in self.cache.withheld or self._answers_hidden_words(episode):
             return MASK * len(text)
-        if episode.id not in self._secrets:
-            self._secrets[episode.id] = secret_spans(text)
-        spans = [*self._secrets[episode.id], *self.hidden_spans(episode.id, but), *also]
+        self.index.refresh()
+        spans = [*self._secret_spans(episode), *echoes.repeats(text, self._secrets_near(episode))]
+        spans += [*self.hidden_spans(episode.id, but), *self._echoes().spans(episode), *also]
         return blank(text, [*spans, *self.excluded_spans(text)])
 
+    def sealed(self, episode: Episode) -> str:
+        """A message of a lived memory, which only its audit and an erasure's preview open."""
+        return blank(
+            episode.text, [*secret_spans(episode.text), *self.excluded_spans(episode.text)]
+        )
+
     def citation(self, episode: Episode) -> str | None:
-        return episode.citation
+        return self._without_hidden_heading(episode).citation
 
     def shown(self, episode: Episode) -> Episode:
-        return replace(episode, text=self.masked(episode))
+        return replace(self._without_hidden_heading(episode), text=self.masked(episode))
 
     def quotes(self, spans: Iterable[Span], but: str | None = None) -> tuple[Quote, ...]:
         """Those of which any word is left."""
@@ -198,6 +212,108 @@ class View:
             if (episode := episodes.get(span.episode))
             and any(map(str.isalnum, words := texts[episode.id][span.start : span.end]))
         )
+
+    # Echoes
+
+    def echoes_of(self, sources: list[Source], going: Collection[str] = ()) -> Echoes:
+        """`going` are the ids of episodes and facts that are about to be erased."""
+        index, cache, space = self.index, self.cache, self.scope.space
+        shut = {*going, *(source.said.id for source in sources)}
+        spoken = index.visible(space) & index.testimony()
+        spoken[index.rows_of(list(self.store.episodes.seqs(shut).values()))] = False
+
+        @lru_cache(maxsize=4096)
+        def is_open(term: str) -> bool:
+            ids = (cache.ids[row] for row in cache.rows_with(term)[-_MOST_FACTS_A_TERM:])
+            facts = (self.fact(id) for id in ids if id not in shut)
+            believed = any(fact and fact.status in ("current", "doubted") for fact in facts)
+            return believed or bool(spoken[index.holders(term)].any())
+
+        return Echoes(sources, is_open)
+
+    def sources_of(self, facts: Mapping[str, str]) -> list[Source]:
+        """`facts` gives for each id the words of it that are not hidden, if any."""
+        cache = self.cache
+        said = [(id, e.episode) for id in facts for e in cache.log[id] if e.is_evidence]
+        found = self.store.episodes.by_id(str(episode) for _, episode in said)
+        return [
+            Source(
+                echoes.telling(cache.stored[id].text) - echoes.telling(facts[id]), found[e], True
+            )
+            for id, e in dict.fromkeys(said)
+            if e in found and id in cache.stored
+        ]
+
+    def _echoes(self) -> Echoes:
+        state, known = self.mirrors.echoes.get(self.scope.space, (None, None))
+        if known is None or state is not self.cache.state:
+            known = self.echoes_of(
+                [*self._withheld_words(), *self.sources_of(self._hidden_facts())]
+            )
+            self.mirrors.echoes[self.scope.space] = self.cache.state, known
+        return known
+
+    def _withheld_words(self) -> Iterator[Source]:
+        cache = self.cache
+        ids = [*filter(None, cache.withheld), *cache.withheld_spans]
+        for id, said in self.store.episodes.by_id(ids, but_origins=(LIVED, "remember")).items():
+            whole = id in cache.withheld
+            for start, end in [(0, len(said.text))] if whole else cache.withheld_spans[id]:
+                yield from echoes.by_sentence(said.text[start:end], said) * (not is_reply(said))
+
+    def _hidden_facts(self) -> dict[str, str]:
+        cache, space = self.cache, self.scope.space
+        excluded = (
+            cache.ids[r] for topic in cache.excluded_topics for r in cache.rows_by_topic[topic]
+        )
+        withheld = (
+            id for episode in filter(None, cache.withheld) for id in cache.stated_in(episode)
+        )
+        hidden = {}
+        for id in {*cache.contested, *excluded, *withheld} & cache.stored.keys():
+            row, standing = cache.stored[id], cache.standing(id, space)
+            if not row.was_said or not self.scope.sees(row.space):
+                continue
+            if standing is None or self.is_hidden(standing):
+                hidden[id] = ""
+            elif corrections := [e.by_fact for e in standing.challenges if e.code == "corrected"]:
+                new = cache.stored.get(corrections[0] or "")
+                hidden[id] = new.text if new else ""
+        return hidden
+
+    def _answers_hidden_words(self, episode: Episode) -> bool:
+        cache = self.cache
+        hiding = cache.withheld, cache.withheld_spans, cache.contested, cache.redacted
+        if not is_reply(episode) or not (any(hiding) or cache.excluded_topics):
+            return False
+        prompt = self.store.episodes.prompt_of(episode)
+        return prompt is not None and self.hides_part(prompt.id)
+
+    def _secret_spans(self, episode: Episode) -> list[Bounds]:
+        if episode.id not in self._secrets:
+            self._secrets[episode.id] = secret_spans(episode.text)
+        return self._secrets[episode.id]
+
+    def _secrets_near(self, episode: Episode) -> list[str]:
+        """Those of its conversation. No context carries a secret into another."""
+        index, rows = self.index, self.index.with_secrets
+        code = episode_features.code_of(episode.space, episode.conversation)
+        rows = rows[index["conversation"][rows] == code]
+        nearest = np.argsort(np.abs(index["at"][rows] - episode.at.timestamp()))[:_MOST_SECRETS]
+        return [
+            secret
+            for seq in index["seq"][rows[nearest]].tolist()
+            for secret in index.secrets_of(seq)
+        ]
+
+    def _without_hidden_heading(self, episode: Episode) -> Episode:
+        if not episode.citation or not (heading := str(episode.metadata.get("heading") or "")):
+            return episode
+        self.index.refresh()
+        hidden = secret_spans(heading) or echoes.repeats(heading, self._secrets_near(episode))
+        if hidden or self._echoes().heading(episode) or self.excluded_spans(heading):
+            return replace(episode, metadata={**episode.metadata, "heading": HIDDEN})
+        return episode
 
 
 def _wordless(fact: Fact) -> Fact:

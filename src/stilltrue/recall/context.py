@@ -79,7 +79,8 @@ class Composer:
     def _essentials(self, current: Mask) -> None:
         ratings, table = self._ratings, self._ratings.table
         critical = table["critical"] & table["owners"] & (current | (ratings.status == DOUBTED))
-        for each in ratings.best(critical | (table["locked"] & current), table["critical"]):
+        rank = table["critical"] - 2.0 * table["reported"]  # no report stands above the user's word
+        for each in ratings.best(critical | (table["locked"] & current), rank):
             if each.fact.status == "doubted":
                 self._outdated("essential", each)
             elif each.critical or not each.sensitive:

@@ -39,7 +39,8 @@ class Erasure:
 
     episodes: tuple[Episode, ...]
     facts: tuple[Fact, ...]
-    redacted: tuple[Episode, ...]  # these lose only the words of those facts
+    redacted: tuple[Episode, ...]  # these lose only the words of those facts, or echoes of them
+    elsewhere: int = 0  # messages that go or lose words in spaces that are not seen from here
 
 
 @dataclass(frozen=True, slots=True)

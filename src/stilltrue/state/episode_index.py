@@ -9,8 +9,9 @@ from stilltrue.records import ROLES, SITTING_GAP
 from stilltrue.state.passages import InDatabase, InMemory, Passages
 from stilltrue.store import Store
 from stilltrue.store.account import Mirror
-from stilltrue.store.episode_features import FEATURES, HEARSAY, TESTIMONY, code_of
+from stilltrue.store.episode_features import FEATURES, HEARSAY, SECRETS, TESTIMONY, code_of
 from stilltrue.store.matrix import Column, Mask, Rows
+from stilltrue.text.secrets import secret_spans
 
 USER, ASSISTANT = ROLES.index("user"), ROLES.index("assistant")
 NONE = -1  # in place of a row
@@ -32,6 +33,8 @@ class EpisodeIndex(Mirror):
         self._visible: dict[tuple[str | None, bool], Mask] = {}
         self._holders: dict[str, tuple[int, Rows]] = {}
         self._cached_holders = 0
+        self.with_secrets: Rows = np.zeros(0, np.intp)
+        self._secrets: dict[int, list[str]] = {}
         self.speakers: dict[int, str] = {}
         self.total_length, self.latest_at = 0.0, -np.inf
         searcher = InDatabase if self._store.db.searches_vectors else InMemory
@@ -65,6 +68,8 @@ class EpisodeIndex(Mirror):
         for name in _LINKS:
             self._columns[name].pad(len(self), NONE)
         self._link(first)
+        if len(holding := np.flatnonzero(features["cues"] & SECRETS)):
+            self.with_secrets = np.concatenate([self.with_secrets, first + holding])
         self.total_length += float(features["length"].sum(dtype=np.float64))
         self.latest_at = max(self.latest_at, float(features["at"].max()))
         named = features[features["speaker"] != 0]
@@ -123,6 +128,12 @@ class EpisodeIndex(Mirror):
                     break
                 rows.append(row)
         return sorted(row for row in rows if row == own or self.visible(space)[row])
+
+    def secrets_of(self, seq: int) -> list[str]:
+        if seq not in self._secrets:
+            text = self._store.episodes.by_seq([seq])[seq].text
+            self._secrets[seq] = [text[start:end] for start, end in secret_spans(text)]
+        return self._secrets[seq]
 
     def testimony(self) -> Mask:
         found: Mask = self["cues"] & TESTIMONY > 0

@@ -32,10 +32,11 @@ class FactCache(Mirror):
         self._erased: set[str] | None = None
         self._by_episode: dict[str, dict[str, None]] = defaultdict(dict)
         self.withheld_spans: dict[str, list[tuple[int, int]]] = defaultdict(list)
-        self._undone: set[str | None] = set()
+        self.undone: set[str | None] = set()
         self.decisions: dict[str, list[EventRow]] = defaultdict(list)  # in the order they were made
         self.questions: dict[str, int] = {}  # when each fact was last queued for a check-in
         self.contested: dict[str, None] = {}  # ever rejected, quarantined or corrected
+        self.redacted: set[str] = set()  # episodes that an erasure took some words from
         self.last_offer: EventRow | None = None
         self.withheld: set[str | None] = set()
         self.implications: dict[str, list[str]] = defaultdict(list)
@@ -50,7 +51,7 @@ class FactCache(Mirror):
     def _catch_up(self) -> None:
         store, seen = self._store, self._seen
         if self._erased is None:
-            self._erased = store.episodes.erased()
+            self._erased, self.redacted = store.episodes.erased()
         for fact in store.facts.after(seen["facts"]):
             self.stored[fact.id], seen["facts"] = fact, fact.seq
             if fact.implied_by:
@@ -88,9 +89,9 @@ class FactCache(Mirror):
         if event.action == "offered":
             self.last_offer = event
         if event.action == "undone":
-            self._undone.add(event.decision)
+            self.undone.add(event.decision)
             self.decisions.pop(str(event.decision), None)
-        elif event.decision and event.decision not in self._undone:
+        elif event.decision and event.decision not in self.undone:
             self.decisions[event.decision].append(event)
 
     def _take_vectors(self, rows: list[tuple[int, str, str, bytes]]) -> None:
@@ -126,7 +127,7 @@ class FactCache(Mirror):
 
     def history(self, id: str, space: str | None) -> list[Event]:
         """The events that count."""
-        return [e.record() for e in self.events(id, space) if e.decision not in self._undone]
+        return [e.record() for e in self.events(id, space) if e.decision not in self.undone]
 
     def standing(
         self,
@@ -140,7 +141,7 @@ class FactCache(Mirror):
         if fact is None or fact.space not in (None, space):
             return None
         events = self.events(id, space, known_at)
-        if self._undone:
+        if self.undone:
             undone = {event.decision for event in events if event.action == "undone"}
             events = [event for event in events if event.decision not in undone]
         standing = replay(fact, events, self._erased or (), self.stored, ticks(until))

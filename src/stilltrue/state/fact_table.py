@@ -34,6 +34,7 @@ _ROW = np.dtype(
         ("locked", "?"),
         ("instruction", "?"),
         ("owners", "?"),
+        ("reported", "?"),
     ],
     align=True,
 )
@@ -102,6 +103,7 @@ class FactTable:
             standing.locked,
             fact.kind == "instruction",
             not fact.speaker,
+            fact.basis == "reported",
         )
 
     def statuses(self, now: int) -> NDArray[np.int8]:

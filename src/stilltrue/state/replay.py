@@ -115,7 +115,7 @@ def replay(
     for event in sorted(events, key=_AT):
         if until is not None and event.at > until:
             break
-        if event.episode and (event.action == "stated" or event.code == "said_again"):
+        if event.is_evidence:
             evidence += [event] * (event.episode not in erased)
             valid_from = min(valid_from, event.at)
         match event.action:

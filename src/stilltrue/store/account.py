@@ -121,6 +121,11 @@ class Mirror(ABC):
         self._state: State | None = None
         self._reset()
 
+    @property
+    def state(self) -> State | None:
+        """Another object after each refresh that found anything changed."""
+        return self._state
+
     def refresh(self, state: State | None = None) -> None:
         """Read only what is new. Within a write, call it before the first change."""
         with self._account.reading():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stilltrue.records import Episode, Message
+from stilltrue.records import SITTING_GAP, Episode, Message
 from stilltrue.records.lived import LIVED
 from stilltrue.store.account import Account, ticks, time_of
 from stilltrue.store.database import Row
@@ -79,15 +79,18 @@ class Episodes:
         sql = "SELECT id, seq FROM episodes WHERE owner = ? AND id IN"
         return dict(self._account.rows_among(sql, ids))
 
-    def by_id(self, ids: Iterable[str]) -> dict[str, Episode]:
+    def by_id(self, ids: Iterable[str], but_origins: Sequence[str] = ()) -> dict[str, Episode]:
         """Those that are not erased, in the order given."""
-        return self._among("id", 1, list(ids))
+        return self._among("id", 1, list(ids), but_origins)
 
     def by_seq(self, seqs: Iterable[int]) -> dict[int, Episode]:
         return self._among("seq", 0, list(seqs))
 
-    def _among(self, column: str, place: int, keys: list[Any]) -> dict[Any, Episode]:
-        rows = self._account.rows_among(f"{_SELECT} AND text IS NOT NULL AND {column} IN", keys)
+    def _among(
+        self, column: str, place: int, keys: list[Any], but_origins: Sequence[str] = ()
+    ) -> dict[Any, Episode]:
+        kept = "text IS NOT NULL" + " AND coalesce(origin, '') != ?" * len(but_origins)
+        rows = self._account.rows_among(f"{_SELECT} AND {kept} AND {column} IN", keys, *but_origins)
         found = {row[place]: row for row in rows}
         return {key: _episode(found[key]) for key in keys if key in found}
 
@@ -112,14 +115,30 @@ class Episodes:
         values = episode.space or "", ticks(episode.at), self._account.owner, episode.id, limit
         return [_episode(row) for row in self._account.rows(sql, *named, *values)]
 
-    def after(self, episode: Episode) -> list[Episode]:
-        """The turn that follows it in its conversation, if there is one."""
-        named = [episode.conversation] if episode.conversation else []
-        sql = f"""{_SELECT} AND conversation {"= ?" if named else "IS NULL"}
+    def alongside(self, episode: Episode) -> list[Episode]:
+        """All of its conversation or, where it has none, of the hours around it."""
+        around = [ticks(episode.at + gap) for gap in (-SITTING_GAP, SITTING_GAP)]
+        named = episode.conversation is not None
+        sql = f"""{_SELECT} AND coalesce(space, '') = ? AND text IS NOT NULL AND conversation
+                  {"= ?" if named else "IS NULL AND at BETWEEN ? AND ?"} ORDER BY seq"""
+        values = [episode.conversation] if named else around
+        return list(map(_episode, self._account.rows(sql, episode.space or "", *values)))
+
+    def prompt_of(self, reply: Episode) -> Episode | None:
+        """The user's turn that a reply names as its parent, or else the last before it."""
+        account = self._account
+        if reply.parent:
+            digests = (self._digest(Message(reply, reply.parent, wide)) for wide in (False, True))
+            sql = f"{_SELECT} AND role = 'user' AND text IS NOT NULL AND digest IN"
+            for row in account.rows_among(sql, digests):
+                return _episode(row)
+        named = [reply.conversation] if reply.conversation else []
+        sql = f"""{_SELECT} AND conversation {"= ?" if named else "IS NULL"} AND role = 'user'
             AND coalesce(space, '') = ? AND text IS NOT NULL
-            AND seq > (SELECT seq FROM episodes WHERE owner = ? AND id = ?) ORDER BY seq LIMIT 1"""
-        values = episode.space or "", self._account.owner, episode.id
-        return [_episode(row) for row in self._account.rows(sql, *named, *values)]
+            AND seq < (SELECT seq FROM episodes WHERE owner = ? AND id = ?)
+            ORDER BY seq DESC LIMIT 1"""
+        found = map(_episode, account.rows(sql, *named, reply.space or "", account.owner, reply.id))
+        return next((each for each in found if named or reply.at - each.at <= SITTING_GAP), None)
 
     def recent(self, episode: Episode, limit: int) -> list[Episode]:
         """Those stored just before it, in any conversation, less the sealed ones."""
@@ -143,10 +162,12 @@ class Episodes:
                  WHERE owner = ? AND space IS NOT NULL AND text IS NOT NULL ORDER BY space"""
         return [space for (space,) in self._account.rows(sql)]
 
-    def erased(self) -> set[str]:
-        sql = """SELECT id FROM erasures x WHERE owner = ? AND EXISTS (SELECT 1 FROM episodes e
-                 WHERE e.owner = x.owner AND e.id = x.id AND e.text IS NULL)"""
-        return {id for (id,) in self._account.rows(sql)}
+    def erased(self) -> tuple[set[str], set[str]]:
+        """Those that were erased whole, and those that lost some words."""
+        sql = """SELECT e.id, e.text IS NULL FROM erasures x
+                 JOIN episodes e ON e.owner = x.owner AND e.id = x.id WHERE x.owner = ?"""
+        rows = self._account.rows(sql)
+        return {id for id, whole in rows if whole}, {id for id, whole in rows if not whole}
 
     def features(self, after: int) -> NDArray[Any]:
         sql = "SELECT data FROM outlines WHERE owner = ? AND episode > ? ORDER BY episode"

@@ -1,5 +1,6 @@
 """The only code that destroys anything."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -19,7 +20,6 @@ _FACT_WORDS = (
     "sensitive", "critical", "news",
 )  # fmt: skip
 _EVENTS = "FROM events v WHERE owner = ?"
-_KEPT = "EXISTS (SELECT 1 FROM facts f WHERE f.owner = v.owner AND f.id = v.fact AND {})"
 
 
 @dataclass(slots=True)
@@ -28,6 +28,7 @@ class Plan:
     named: set[str]  # the facts that were asked for, which must not come back
     facts: set[str] = field(default_factory=set)
     redactions: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
+    headings: set[str] = field(default_factory=set)  # redacted episodes that lose theirs too
     withheld: list[Span] = field(default_factory=list)  # words that stay, but out of use
 
 
@@ -38,27 +39,6 @@ def episodes_of(store: Store, conversation: str | None, space: str | None) -> li
         return [id for (id,) in store.rows(sql)]
     sql += " AND conversation IN (?, ?) AND (space IS NULL OR space = ?)"
     return [id for (id,) in store.rows(sql, conversation, f"{LIVED}/{conversation}", space)]
-
-
-def plan(store: Store, episodes: Iterable[str], facts: Iterable[str]) -> Plan:
-    """Everything that was derived from the words goes with them."""
-    found = Plan(set(episodes), set(facts))
-    stating = f"SELECT fact {_EVENTS} AND action = 'stated' AND"
-    found.facts = {id for (id,) in store.rows_among(f"{stating} episode IN", found.episodes)}
-    merged = f"SELECT fact {_EVENTS} AND action = 'merged' AND by_fact IN"
-    found.named |= {id for (id,) in store.rows_among(merged, found.named)}
-    # The words behind a guess, or behind a claim that they do not support, say something else.
-    said = _KEPT.format("basis != 'implied' AND claims NOT LIKE '%, false, \"entailment\"]%'")
-    quoting = f"""SELECT episode, span_start, span_end {_EVENTS}
-                  AND (action = 'stated' OR code = ?) AND {said} AND fact IN"""
-    for episode, start, end in store.rows_among(quoting, found.named, "said_again"):
-        found.redactions.setdefault(episode, []).append((start, end))
-        overlapping = f"{stating} episode = ? AND span_start < ? AND span_end > ?"
-        found.facts |= {id for (id,) in store.rows(overlapping, episode, end, start)}
-    found.facts |= found.named
-    guesses = "SELECT id FROM facts WHERE owner = ? AND implied_by IN"
-    found.facts |= {id for (id,) in store.rows_among(guesses, found.facts)}
-    return found
 
 
 def carry_out(store: Store, plan: Plan, now: datetime) -> None:
@@ -97,7 +77,6 @@ def _destroy(store: Store, plan: Plan, now: datetime) -> None:
     with store.writing():
         for span in plan.withheld:
             store.episodes.withhold(span.episode, (span.start, span.end))
-        _keep_replies_withheld(store, plan)
         store.insert("erasures", ("id", "at"), [(id, ticks(now)) for id in touched])
         notes = """DELETE FROM notes WHERE owner = ? AND EXISTS (SELECT 1 FROM note_sources s
             WHERE s.owner = notes.owner AND s.kind = notes.kind AND s.id = notes.id
@@ -108,16 +87,6 @@ def _destroy(store: Store, plan: Plan, now: datetime) -> None:
         _erase_facts(store, plan, now)
         store.begin_generation()
         store.queue.add("scrub", [(0, 0)])
-
-
-def _keep_replies_withheld(store: Store, plan: Plan) -> None:
-    """A reply is hidden by following a withheld message, which is about to lose its place."""
-    sql = "SELECT episode FROM withheld WHERE owner = ? AND span_start IS NULL AND episode IN"
-    withheld = store.episodes.by_id(id for (id,) in store.rows_among(sql, plan.episodes))
-    for episode in withheld.values():
-        for reply in store.episodes.after(episode):
-            if reply.role != "user" and reply.id not in plan.episodes:
-                store.episodes.withhold(reply.id)
 
 
 def _emptied(table: str, columns: Iterable[str]) -> str:
@@ -135,7 +104,11 @@ def _erase_episodes(store: Store, plan: Plan) -> None:
     store.db.index_terms(store.owner, [(seq, []) for seq in gone])
     for id, episode in store.episodes.by_id(plan.redactions).items():
         redacted = blank(episode.text, plan.redactions[id])
-        store.db.rows("UPDATE episodes SET text = ? WHERE seq = ?", redacted, seqs[id])
+        kept = {
+            k: v for k, v in episode.metadata.items() if k != "heading" or id not in plan.headings
+        }
+        sql = "UPDATE episodes SET text = ?, metadata = ? WHERE seq = ?"
+        store.db.rows(sql, redacted, json.dumps(kept) if kept else None, seqs[id])
         store.episodes.index(store.episodes.by_seq([seqs[id]]))
         store.queue.add("index", [(seqs[id], ticks(episode.at))])
 

@@ -64,6 +64,11 @@ class EventRow(NamedTuple):
     def span(self) -> Span | None:
         return Span(self.episode, self.span_start, self.span_end) if self.episode else None
 
+    @property
+    def is_evidence(self) -> bool:
+        """Whether its words state the fact, for the first time or again."""
+        return bool(self.episode) and (self.action == "stated" or self.code == "said_again")
+
     def record(self) -> Event:
         what = self.fact, self.action, time_of(self.at), time_of(self.recorded_at)
         why = self.actor, self.reason, self.span, self.by_fact, self.probability
