@@ -13,10 +13,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from conftest import fact_with, tell
 from test_cli import run
 
 from stilltrue import InputError, Memory, ModelError
+from stilltrue.cli import main
 from stilltrue.models import encoder
 from stilltrue.models.embedder import Embedder
 from stilltrue.models.hub import EMBEDDER
@@ -334,3 +336,20 @@ def test_vast_or_deep_arguments_are_refused_under_a_memory_cap(memory):
 def test_metadata_stays_json_that_any_program_can_read(memory):
     [episode] = memory.add({"role": "user", "content": "Hi", "metadata": {"a": [float("nan")]}})
     assert episode.metadata == {"a": [None]}
+
+
+@pytest.mark.parametrize("command", ["backup copy.db", "pause", "doctor", "facts", "export out"])
+def test_a_mistyped_store_is_not_made(own_store, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(main, [*command.split(), "--store", "typo/memroy.db"])
+    assert result.exit_code == 1 and "There is no store at" in result.output
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_store_cut_to_nothing_is_damaged(own_store):
+    Memory().close()
+    own_store.write_bytes(b"")
+    for command in (["doctor"], ["add", "I keep bees."]):
+        result = CliRunner().invoke(main, command)
+        assert result.exit_code == 1 and "0 bytes" in result.output
+    assert own_store.read_bytes() == b""

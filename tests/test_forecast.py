@@ -285,7 +285,9 @@ def test_a_check_in_removes_the_days_that_a_hidden_change_leaves_stale(monkeypat
     life = timelines.Timeline("ann", [timelines.Dialogue(day(n), [t], *s) for n, t, *s in said])
     monkeypatch.setattr(checkins, "hidden", lambda _: {1})
     assert checkins.run(life, lambda _: None, lambda: None) == checkins.CheckInRun(499.5, [])
-    assert checkins.run(life, checkins.by_forecast, lambda: None) == checkins.CheckInRun(400, [True])
+    assert checkins.run(life, checkins.by_forecast, lambda: None) == checkins.CheckInRun(
+        400, [True]
+    )
 
 
 def test_the_report_says_how_to_install_what_it_needs(tmp_path, monkeypatch):

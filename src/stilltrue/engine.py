@@ -78,8 +78,9 @@ class Engine:
         chat_model: ChatModel | None,
         clock: Clock | None,
         stages: Stages,
+        create: bool,
     ) -> None:
-        self.db = open_database(store)
+        self.db = open_database(store, create)
         with suppress(StoreError):  # it must not keep the store shut, and `doctor` reports it
             erasure.finish(self.db, patient=False)
         self.models, self.chat_model, self.stages = models, chat_model, stages

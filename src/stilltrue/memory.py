@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
@@ -20,7 +20,7 @@ from stilltrue.consolidate.draft import Draft
 from stilltrue.decisions import erasure
 from stilltrue.decisions.facts import Decisions
 from stilltrue.engine import Engine, Workspace
-from stilltrue.errors import InputError, NotFoundError, StoreError
+from stilltrue.errors import InputError, NotFoundError
 from stilltrue.forecast import review
 from stilltrue.forecast.heal import Healer
 from stilltrue.forecast.predict import Forecaster, stale_already
@@ -103,10 +103,11 @@ class Memory:
         embedder: str | None = None,
         clock: Clock | None = None,
         stages: Stages | None = None,
+        create: bool = True,
     ) -> None:
         self._scope = _checked_scope(user, space)
         models = Models(embedder or os.environ.get("STILLTRUE_EMBEDDER") or None)
-        self._engine = Engine(store, models, chat_model(llm), clock, stages or Stages())
+        self._engine = Engine(store, models, chat_model(llm), clock, stages or Stages(), create)
         self._owns_engine = True
         if background:
             self._engine.start(lambda user: self.scoped(user, None)._upkeep())
@@ -239,6 +240,7 @@ class Memory:
         """Finish all pending work now, and `retry` failed work at once. Returns what is left."""
         workspace = self._workspace
         pipeline = workspace.pipeline
+        workspace.save_tallies()
         if retry:
             workspace.store.queue.retry_now()
         # By turns, so that a long import has both facts and vectors for its newest part soon.
@@ -319,11 +321,6 @@ class Memory:
             composer = Composer(view, request, engine.pending, engine.stages, budget, stale_already)
             context = composer.compose()
             view.store.tallies.count_uses(composer.used)
-        if composer.offered:
-            at = max(view.now, composer.offered.record().at)
-            step = replace(composer.offered.record(), action="offered", at=at, recorded_at=view.now)
-            with suppress(StoreError):  # a full disk must not stop a reply
-                view.store.facts.add_event(replace(step, reason="its topic came up"))
         return context
 
     def facts(
@@ -480,6 +477,7 @@ class Memory:
     def heal(self) -> list[Repair]:
         """Verify the riskiest facts against later words, and queue check-ins for the rest."""
         pipeline = self._workspace.pipeline
+        self._workspace.save_tallies()
         pipeline.indexer.index_latest(64)
         return Healer(self._view(), pipeline.admission).heal(self._forecast(_HEALING_HORIZON))
 
@@ -716,10 +714,10 @@ class Memory:
         return self._changed(id)
 
     def _searchable_view(self, now: Moment | None) -> View:
-        """The newest few turns get their vectors first, so that they are found by meaning too."""
-        with suppress(StoreError):  # on a full disk they are still found by word
-            self._workspace.pipeline.indexer.index_latest(_INDEXED_ON_THE_WAY)
-        return self._view(now)
+        """The newest few turns get vectors in memory, so that they are found by meaning too."""
+        view = self._view(now)
+        self._workspace.pipeline.indexer.prepare(view, _INDEXED_ON_THE_WAY)
+        return view
 
     @property
     def _decisions(self) -> Decisions:

@@ -82,16 +82,21 @@ def with_scope(command: Command) -> Command:
     return scoped
 
 
-def with_memory(command: Command) -> Command:
-    """Open that memory, and pass it first."""
+def with_memory(command: Command, create: bool = False) -> Command:
+    """Open that memory, and pass it first. A store that is named must be there."""
 
     @with_scope
     @functools.wraps(command)
     def opened(scope: dict[str, Any], **options: Any) -> None:
-        with stilltrue.Memory(**scope) as memory:
+        with stilltrue.Memory(**scope, create=create) as memory:
             command(memory, **options)
 
     return opened
+
+
+def with_any_memory(command: Command) -> Command:
+    """For a command that puts words in, and so may make a new store."""
+    return with_memory(command, create=True)
 
 
 def print_json(data: object) -> None:

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING
 import click
 
 from stilltrue.cli import show
-from stilltrue.cli.common import finish_work, json_option, main, print_json, with_memory
+from stilltrue.cli.common import (
+    finish_work,
+    json_option,
+    main,
+    print_json,
+    with_any_memory,
+    with_memory,
+)
 
 if TYPE_CHECKING:
     from stilltrue import Memory
@@ -36,7 +43,7 @@ for _verb in _DECISIONS:
 @click.argument("text")
 @click.option("--source", "sources", multiple=True, help="An episode that says so. Repeatable.")
 @json_option
-@with_memory
+@with_any_memory
 def remember(memory: "Memory", text: str, sources: tuple[str, ...], as_json: bool) -> None:
     """Keep a fact: your own statement, or one checked against its sources."""
     (print_json if as_json else show.fact)(memory.remember(text, sources))

@@ -47,7 +47,7 @@ def move(memory: "Memory", target: str) -> None:
 def doctor(scope: dict[str, Any], repair: bool, as_json: bool) -> None:
     """Check the store, the models, the configuration and failed work."""
     try:
-        with stilltrue.Memory(**scope) as memory:
+        with stilltrue.Memory(**scope, create=False) as memory:
             for user in memory.users() if repair else ():
                 with progress("Indexing") as advance:
                     memory.scoped(user).reindex(advance)

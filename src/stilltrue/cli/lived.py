@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 import click
 
 from stilltrue.cli import show
-from stilltrue.cli.common import json_option, main, print_json, progress, with_memory
+from stilltrue.cli.common import (
+    json_option,
+    main,
+    print_json,
+    progress,
+    with_any_memory,
+    with_memory,
+)
 from stilltrue.records.lived import TEMPERAMENTS, Remembered, Trace
 
 if TYPE_CHECKING:
@@ -47,7 +54,7 @@ def setup(memory: "Memory", temperament: str | None, seed: int | None, as_json: 
 @click.option("--affect", type=float, help="How it felt, from -1 to 1. Default: read from TEXT.")
 @click.option("--permanence", type=float, help="From 0 to 1. From 0.8 it is kept unchanged.")
 @json_option
-@with_memory
+@with_any_memory
 def experience(
     memory: "Memory",
     text: str,

@@ -98,7 +98,7 @@ def warming(memory: "Memory") -> Iterator[None]:
 def worker(scope: dict[str, Any]) -> None:
     """Consolidate for every user of a shared store, until stopped."""
     _log_to_terminal()
-    with stilltrue.Memory(**scope, background=True) as memory:
+    with stilltrue.Memory(**scope, background=True, create=False) as memory:
         click.echo(f"Working on {memory.location}.")
         threading.Event().wait()
 

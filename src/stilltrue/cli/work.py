@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 import click
 
 from stilltrue.cli import show
-from stilltrue.cli.common import finish_work, json_option, main, print_json, progress, with_memory
+from stilltrue.cli.common import (
+    finish_work,
+    json_option,
+    main,
+    print_json,
+    progress,
+    with_any_memory,
+    with_memory,
+)
 
 if TYPE_CHECKING:
     from stilltrue import Memory
@@ -18,7 +26,7 @@ if TYPE_CHECKING:
 @click.option("--own-writing", is_flag=True, help="The documents are yours, and about you.")
 @click.option("--no-wait", is_flag=True, help="Only store it, and leave the reading to a server.")
 @json_option
-@with_memory
+@with_any_memory
 def import_export(
     memory: "Memory", path: Path, own_writing: bool, no_wait: bool, as_json: bool
 ) -> None:
@@ -50,7 +58,7 @@ def import_export(
 @click.option("--conversation", help="The id of its conversation.")
 @click.option("--at", help="When it was said, in ISO 8601. Default: now.")
 @json_option
-@with_memory
+@with_any_memory
 def add(
     memory: "Memory",
     text: str,

@@ -1,9 +1,12 @@
 """Make the vectors that search and the noticing of change depend on."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from stilltrue.consolidate.draft import encode
+from stilltrue.errors import StoreError
 from stilltrue.models.local import Models
+from stilltrue.policy.view import View
 from stilltrue.records import Episode
 from stilltrue.store import Store
 from stilltrue.store.account import State
@@ -21,6 +24,7 @@ class Indexer:
     def __init__(self, store: Store, models: Models) -> None:
         self._store, self._models = store, models
         self._nothing_to_do_at: State | None = None
+        self._prepared_at: State | None = None
 
     def index_batch(self, limit: int = BATCH) -> int:
         """Returns how many episodes were waiting."""
@@ -33,6 +37,25 @@ class Indexer:
             self.index_facts()
             if not self._index(self._store.queue.latest("index", limit)):
                 self._nothing_to_do_at = state
+
+    def prepare(self, view: View, limit: int) -> None:
+        """Before a search. It writes only after a change of model, when no stored vector fits."""
+        store = self._store
+        if (state := store.state()) == self._prepared_at:
+            return
+        if state.models not in (None, self._models.identity) or store.queue.first("index fact", 1):
+            with suppress(StoreError):  # on a full disk, turns are still found by word
+                self.index_latest(limit)
+        latest = store.queue.latest("index", limit)
+        with view.reading():
+            unsaved = view.index.passages.unsaved
+            wanted = store.episodes.by_seq(seq for seq in latest if seq not in unsaved)
+        made = self._embed(wanted) if wanted else {}
+        with view.reading():
+            if unsaved is view.index.passages.unsaved:  # else some text may since be erased
+                kept = {seq: each for seq, each in unsaved.items() if seq in latest}
+                view.index.passages.unsaved = kept | made
+                self._prepared_at = state
 
     def index_facts(self) -> None:
         """After a change of model, facts cannot be found or compared until this has run."""

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,13 @@ HIDDEN = shown(MASK * 3)
 _MOST_SECRETS, _MOST_FACTS_A_TERM = 50, 20
 
 
+class _Known(NamedTuple):
+    state: State | None
+    hidden: object
+    sources: list[Source]
+    echoes: Echoes
+
+
 class Mirrors:
     """What this process keeps in memory of one user."""
 
@@ -37,7 +45,7 @@ class Mirrors:
         self.cache, self.index = FactCache(store), EpisodeIndex(store)
         self.tables: dict[str | None, FactTable] = {}
         self.topics = Topics()
-        self.echoes: dict[str | None, tuple[State | None, Echoes]] = {}  # by space
+        self.echoes: dict[str | None, _Known] = {}  # by space
 
 
 @dataclass(frozen=True, slots=True)
@@ -245,13 +253,17 @@ class View:
         ]
 
     def _echoes(self) -> Echoes:
-        state, known = self.mirrors.echoes.get(self.scope.space, (None, None))
-        if known is None or state is not self.cache.state:
-            known = self.echoes_of(
-                [*self._withheld_words(), *self.sources_of(self._hidden_facts())]
-            )
-            self.mirrors.echoes[self.scope.space] = self.cache.state, known
-        return known
+        cache, space = self.cache, self.scope.space
+        known = self.mirrors.echoes.get(space)
+        if known is None or known.state is not cache.state:
+            # Most writes hide nothing more, and then the hidden words need not be read again.
+            facts, spans = self._hidden_facts(), sum(map(len, cache.withheld_spans.values()))
+            hidden = cache.state and cache.state.generation, facts, set(cache.withheld), spans
+            same = known and known.hidden == hidden and known.sources
+            sources = same or [*self._withheld_words(), *self.sources_of(facts)]
+            known = _Known(cache.state, hidden, sources, self.echoes_of(sources))
+            self.mirrors.echoes[space] = known
+        return known.echoes
 
     def _withheld_words(self) -> Iterator[Source]:
         cache = self.cache
@@ -271,9 +283,10 @@ class View:
         )
         hidden = {}
         for id in {*cache.contested, *excluded, *withheld} & cache.stored.keys():
-            row, standing = cache.stored[id], cache.standing(id, space)
+            row = cache.stored[id]
             if not row.was_said or not self.scope.sees(row.space):
                 continue
+            standing = None if self.excludes(row) else cache.standing(id, space)
             if standing is None or self.is_hidden(standing):
                 hidden[id] = ""
             elif corrections := [e.by_fact for e in standing.challenges if e.code == "corrected"]:

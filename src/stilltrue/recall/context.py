@@ -1,6 +1,7 @@
 """Choose what a chat model is told, most needed first, until the budget is spent."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -13,10 +14,9 @@ from stilltrue.recall.quotes import Quotes
 from stilltrue.recall.render import STABLE, Sections, age, attribution, dated, fate
 from stilltrue.recall.request import CARRIED, RELEVANT, Rated, Ratings, Request
 from stilltrue.recall.turns import Turns
-from stilltrue.records import Context, Fact, Stages
+from stilltrue.records import Context, Event, Fact, Stages
 from stilltrue.state.fact_table import CURRENT, DOUBTED, EXPIRED, SUPERSEDED
 from stilltrue.store.account import time_of
-from stilltrue.store.facts import EventRow
 from stilltrue.store.matrix import Mask
 from stilltrue.text.checkins import question_about
 from stilltrue.text.plain import plain
@@ -48,7 +48,6 @@ class Composer:
         self._quotes = Quotes(view, request, self._ratings, pending)
         self._page = Sections(budget, view.models.embedder.count_tokens)
         self._hour = view.now.replace(minute=0, second=0, microsecond=0)
-        self.offered: EventRow | None = None  # the check-in that this context offers first
 
     @property
     def used(self) -> list[str]:
@@ -104,18 +103,26 @@ class Composer:
 
     def _check_in(self, current: Mask) -> None:
         """At most one question, when its topic comes up, and in one sitting only."""
-        ratings, last = self._ratings, self._view.cache.last_offer
-        since = self._view.now - time_of(last.recorded_at) if last else timedelta.max
+        view, ratings, saved = self._view, self._ratings, self._view.cache.last_offer
+        offers = [*([saved.record()] if saved else []), *view.store.tallies.offers]
+        last = max(offers, key=lambda offer: offer.recorded_at, default=None)
+        since = view.now - last.recorded_at if last else timedelta.max
+        offered = {offer.decision for offer in offers}
         waiting = np.zeros_like(current)
         for row, step in ratings.table.check_ins.items():
-            its_turn = step.action == "queued" and since >= BETWEEN_QUESTIONS
-            waiting[row] = its_turn or (step == last and since < OFFERED_FOR)
+            fresh = step.action == "queued" and step.decision not in offered
+            still = last and step.decision == last.decision and step.action != "asked"
+            waiting[row] = since >= BETWEEN_QUESTIONS if fresh else still and since < OFFERED_FOR
         for each in ratings.best(waiting & current & ratings.allowed, ratings.relevance):
             if each.relevance >= RELEVANT or self._request.about.topics[each.fact.topic] >= 0.5:
-                step = ratings.table.check_ins[each.row]
-                line = question_about(each.fact.text)
-                if self._page.add("check-in", line, each.fact.sources) and step.action == "queued":
-                    self.offered = step
+                step, line = ratings.table.check_ins[each.row], question_about(each.fact.text)
+                fits = self._page.add("check-in", line, each.fact.sources)
+                if fits and step.decision not in offered:
+                    at = max(view.now, time_of(step.at))
+                    offer = Event(step.fact, "offered", at, view.now, step.actor)
+                    view.store.tallies.note_offer(
+                        replace(offer, decision=step.decision, code="topic_came_up")
+                    )
                 return
 
     def _related(self, current: Mask) -> None:

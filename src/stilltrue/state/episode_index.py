@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stilltrue.records import ROLES, SITTING_GAP
-from stilltrue.state.passages import InDatabase, InMemory, Passages
+from stilltrue.state.passages import Passages
 from stilltrue.store import Store
 from stilltrue.store.account import Mirror
 from stilltrue.store.episode_features import FEATURES, HEARSAY, SECRETS, TESTIMONY, code_of
@@ -37,8 +37,7 @@ class EpisodeIndex(Mirror):
         self._secrets: dict[int, list[str]] = {}
         self.speakers: dict[int, str] = {}
         self.total_length, self.latest_at = 0.0, -np.inf
-        searcher = InDatabase if self._store.db.searches_vectors else InMemory
-        self.passages: Passages = searcher(self._store, self._columns["seq"])
+        self.passages = Passages(self._store, self._columns["seq"])
 
     def __len__(self) -> int:
         return len(self._columns["seq"])

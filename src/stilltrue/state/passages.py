@@ -1,7 +1,5 @@
 """Find the episodes whose passages are nearest a query: in this process, or by pgvector."""
 
-from typing import Protocol
-
 import numpy as np
 
 from stilltrue.store import Store
@@ -12,14 +10,31 @@ SCANNED_IN_FULL, _RESCORED = 30_000, 5
 _LOWEST = -30_000
 
 
-class Passages(Protocol):
-    def catch_up(self) -> None: ...
+class Passages:
+    """Those that are stored, and those of the newest turns, whose vectors are not yet saved."""
+
+    def __init__(self, store: Store, seqs: Column) -> None:
+        self._stored = (InDatabase if store.db.searches_vectors else InMemory)(store, seqs)
+        self._seqs = seqs
+        self.unsaved: dict[int, Floats] = {}  # by the episode's `seq`
+
+    def catch_up(self) -> None:
+        self._stored.catch_up()
 
     def nearest(self, vector: Floats, count: int, allowed: Mask | None) -> Rows:
         """The rows of about `count` passages. A row may be there twice."""
+        rows = np.searchsorted(self._seqs.values, list(self.unsaved))
+        rows = rows if allowed is None else rows[allowed[rows]]
+        return np.concatenate([self._stored.nearest(vector, count, allowed), rows])
 
     def similarity(self, vector: Floats, rows: Rows) -> Floats:
         """Each row's best passage. One that has no vector yet scores zero."""
+        best = self._stored.similarity(vector, rows)
+        seqs = self._seqs.values[rows]
+        for seq, vectors in self.unsaved.items():
+            here = (seqs == seq) & (best == 0)
+            best[here] = (vectors @ vector).max(initial=0)
+        return best
 
 
 class InMemory:

@@ -137,7 +137,9 @@ def replay(
                 challenges = [each for each in challenges if each.by_fact != event.by_fact]
             case "expired":
                 logged = True
-            case "queued" | "offered" | "asked":
+            case "offered" if check_in:  # it is saved late, perhaps after the answer
+                check_in = event
+            case "queued" | "asked":
                 check_in = event
     status: Status = "current"
     valid_to = None

@@ -36,15 +36,16 @@ class Store(Account):
         self.tallies = Tallies(self)
 
 
-def open_database(store: Location | None) -> Database:
-    if store is None:
-        store = os.environ.get("STILLTRUE_STORE") or user_data_path("stilltrue") / "memory.db"
+def open_database(store: Location | None, create: bool = True) -> Database:
+    """Without `create`, a store that was named must be there: its name may be mistyped."""
+    if store is None and not (store := os.environ.get("STILLTRUE_STORE")):
+        store, create = user_data_path("stilltrue") / "memory.db", True
     if isinstance(store, str) and store.startswith(("postgresql://", "postgres://")):
         try:
             from stilltrue.store.postgres import Postgres
         except ImportError as error:
             raise InputError('PostgreSQL needs an extra: pip install ".[postgres]"') from error
-        return Postgres(store)
+        return Postgres(store, create)
     # The value is left out of the message: a database URL may hold a password.
     refused = InputError("The store must be the path of a SQLite file, or a postgresql:// URL.")
     if not isinstance(store, str | os.PathLike) or store in ("", ":memory:"):
@@ -55,4 +56,5 @@ def open_database(store: Location | None) -> Database:
         or str(store).startswith(("postgresql:", "postgres:"))
     ):
         raise refused
-    return SQLite(Path(os.path.expanduser(store)).resolve())  # noqa: PTH111 - "~x" may be no user
+    path = Path(os.path.expanduser(store))  # noqa: PTH111 - "~x" may be no user
+    return SQLite(path.resolve(), create)

@@ -15,7 +15,7 @@ from stilltrue.store.database import Database, Row
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
 TICKS_A_SECOND = 1_000_000
-_MOST_MARKS = 500
+_MOST_MARKS, _NOBODY = 500, 0
 
 
 @overload
@@ -48,18 +48,33 @@ class State(NamedTuple):
     models: str | None
 
 
+_UNWRITTEN = State(0, -1, None)
+
+
 class Account:
     def __init__(self, db: Database, user: str) -> None:
         self.db, self.user = db, user
         self._mirrors_lock = threading.RLock()
-        find = "SELECT seq, key FROM users WHERE name = ?"
-        if not (found := db.rows(find, user)):
-            with db.transaction():
+        self._owner = _NOBODY
+        self.key = secrets.token_hex(32)  # unless the user has one
+        self._find()
+
+    @property
+    def owner(self) -> int:
+        """A user has no row until something is written, so that reading leaves no trace."""
+        return self._owner or self._find()
+
+    def _find(self) -> int:
+        for seq, key in self.db.rows("SELECT seq, key FROM users WHERE name = ?", self.user):
+            self.key, self._owner = key, seq
+        return self._owner
+
+    def _register(self) -> int:
+        if not self.owner:
+            with self.db.transaction():
                 sql = "INSERT INTO users (name, key) VALUES (?, ?) ON CONFLICT DO NOTHING"
-                db.rows(sql, user, secrets.token_hex(32))
-            found = db.rows(find, user)
-        self.owner: int = found[0][0]
-        self.key: str = found[0][1]
+                self.db.rows(sql, self.user, self.key)
+        return self.owner
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -71,6 +86,7 @@ class Account:
     def writing(self) -> Iterator[None]:
         """All or nothing. One user's writers take turns, so their rows commit in `seq` order."""
         joined = self.db.is_writing
+        self._register()
         with self.db.transaction():
             if not joined:
                 sql = "UPDATE users SET revision = revision + 1 WHERE seq = ? RETURNING key"
@@ -79,11 +95,13 @@ class Account:
 
     def working(self, job: str = "work", wait: bool = True) -> AbstractContextManager[bool]:
         """Held while facts are derived, so that two processes never do the same work."""
-        return self.db.exclusive(job, self.owner, wait)
+        return self.db.exclusive(job, self._register(), wait)
 
     def state(self) -> State:
         sql = "SELECT key, revision, generation, models FROM users WHERE seq = ?"
-        [(self.key, *state)] = self.db.rows(sql, self.owner)
+        if not (found := self.db.rows(sql, self.owner)):
+            return _UNWRITTEN
+        [(self.key, *state)] = found
         return State(*state)
 
     def begin_generation(self) -> None:

@@ -102,6 +102,12 @@ class Database(ABC):
     def _cause(self, error: Exception) -> str:
         return str(error)
 
+    def _missing(self) -> StoreError:
+        return StoreError(
+            f"There is no store at {self.name}. Check its name. A new one is made by a command "
+            "that puts words in, such as `add`, `import` or `serve`."
+        )
+
     def _refuse_if_newer(self, applied: int, known: int) -> None:
         if applied > known:
             raise StoreError(f"{self.name} was written by a newer stilltrue. Upgrade to open it.")

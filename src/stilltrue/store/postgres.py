@@ -64,7 +64,7 @@ class Postgres(Database):
     refusals = (psycopg.IntegrityError, psycopg.DataError)
     searches_vectors = True
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, create: bool) -> None:
         super().__init__()
         try:
             self._settings: dict[str, Any] = {"connect_timeout": 10, **conninfo_to_dict(url)}
@@ -73,6 +73,8 @@ class Postgres(Database):
         host, port, name = (self._settings.get(part, "") for part in ("host", "port", "dbname"))
         self.name = f"postgresql://{host}{port and f':{port}'}/{name}"
         try:
+            if not create and not self._applied():
+                raise self._missing()
             self._prepare()
         except BaseException:
             self.close()

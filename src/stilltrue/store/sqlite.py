@@ -1,6 +1,5 @@
 """What is particular to SQLite: the file, its locks and its word index."""
 
-import os
 import sqlite3
 import threading
 import time
@@ -64,23 +63,25 @@ class SQLite(Database):
     refusals = (sqlite3.IntegrityError,)
     searches_vectors = False
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, create: bool) -> None:
         super().__init__()
         self.path, self.name = path, str(path)
         self._locks: dict[str, Any] = {}
         self._one_writer = threading.Lock()  # SQLite's own waiting sleeps in long steps
         try:
+            self._find_file(create)
             self._prepare()
         except BaseException:
             self.close()
             raise
 
     def _connect(self) -> sqlite3.Connection:
-        if not self.path.exists():  # closing any descriptor would drop this process's file locks
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
         connection = sqlite3.connect(
-            self.path, timeout=_WRITER_SECONDS, isolation_level=None, check_same_thread=False
+            f"{self.path.as_uri()}?mode=rw",
+            uri=True,
+            timeout=_WRITER_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
         )
         for pragma in ("foreign_keys = ON", "synchronous = FULL", "secure_delete = ON"):
             connection.execute(f"PRAGMA {pragma}")
@@ -192,6 +193,36 @@ class SQLite(Database):
                     connection.backup(copy)
             except sqlite3.Error as error:  # the fault may be with either file
                 raise StoreError(f"No backup was made: {self._cause(error)}") from error
+
+    def _find_file(self, create: bool) -> None:
+        """A new store never has 0 bytes, even after a crash, so a file that has was cut short."""
+        try:
+            if not self.path.exists():
+                if not create:
+                    raise self._missing()
+                self._make_file()
+            empty = self.path.is_file() and not self.path.stat().st_size
+        except self.errors as error:
+            raise StoreError(f"Cannot use the store {self.name}: {self._cause(error)}") from error
+        if empty:
+            raise StoreError(
+                f"{self.name} has 0 bytes, so it is damaged. It was left as it is. Restore a "
+                "backup or, to start again with nothing, delete the file."
+            )
+
+    def _make_file(self) -> None:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self.exclusive("work", 0):
+            if self.path.exists():
+                return
+            new = Path(f"{self.path}.new")
+            # The log of a store that was deleted would be played into this one.
+            for stale in (new, Path(f"{self.path}-wal"), Path(f"{self.path}-shm")):
+                stale.unlink(missing_ok=True)
+            new.touch(0o600)
+            with closing(sqlite3.connect(new)) as connection:
+                connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            new.rename(self.path)
 
     def _prepare(self) -> None:
         if self._applied() == len(MIGRATIONS):

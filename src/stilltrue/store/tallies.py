@@ -1,18 +1,21 @@
-"""How often each fact is used, and what the user's chat model has cost."""
+"""What reading leaves to be saved later, and what the user's chat model has cost."""
 
 import threading
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
+from stilltrue.records import Event
 from stilltrue.records.upkeep import Usage
 from stilltrue.store.account import Account, ticks
+from stilltrue.store.facts import Facts
 
 
 class Tallies:
     def __init__(self, account: Account) -> None:
         self._account = account
         self._unsaved: Counter[str] = Counter()
+        self.offers: list[Event] = []  # check-ins that a context has offered, also unsaved
         self._lock = threading.Lock()
 
     def count_uses(self, ids: Iterable[str]) -> None:
@@ -20,9 +23,16 @@ class Tallies:
         with self._lock:
             self._unsaved.update(ids)
 
+    def note_offer(self, offer: Event) -> None:
+        with self._lock:
+            self.offers = [*self.offers, offer]
+
     def save(self) -> None:
         with self._lock:
             unsaved, self._unsaved = self._unsaved, Counter()
+            offers, self.offers = self.offers, []
+        for offer in offers:
+            Facts(self._account).add_event(offer)
         if unsaved:
             adding = "ON CONFLICT (owner, id) DO UPDATE SET count = uses.count + excluded.count"
             self._account.insert("uses", ("id", "count"), unsaved.items(), adding)
