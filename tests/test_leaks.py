@@ -56,7 +56,7 @@ def arguments(id, query):
         **dict.fromkeys(("id", "into"), id),
         **dict.fromkeys(("query", "request", "cue"), query),
         **dict.fromkeys(("text", "fact", "evidence", "messages"), "I keep bees"),
-        **{"still_true": True, "topic": "health", "model": "none", "status": "all"},
+        **{"still_true": True, "topic": "health", "model": "none"},
         **{"implied": True, "around": 9, "k": 50, "limit": 50},
     }
 
@@ -96,7 +96,7 @@ class Doors:
                 wanted = [each["name"] for each in operation.get("parameters", [])]
                 reads = method == "get" or name == "preview_erase"
                 for id in (ids if reads else hidden_ids) if "id" in [*wanted, *fields] else [""]:
-                    given = arguments(id, query)
+                    given = arguments(id, query) | ({"status": "all"} if name == "facts" else {})
                     answer = self.api.request(
                         method,
                         path.format(id=id),

@@ -107,10 +107,11 @@ class Echoes:
             if said.at > episode.at or said.space not in (None, episode.space):
                 continue
             most = _is_most(shared, source) and (near or source.is_fact)
-            if (most or (near and source.faint)) and not all(map(self._is_open, shared)):
+            of_the_user = _OF_THE_USER.search(fold(sentence))
+            likely = most or (near and source.faint) or (source.is_fact and of_the_user)
+            if likely and not all(map(self._is_open, shared)):
                 return True
-            of_the_user = copied or _OF_THE_USER.search(fold(sentence))
-            if most and shared == source.terms and of_the_user:
+            if most and shared == source.terms and (copied or of_the_user):
                 return True
         return False
 
