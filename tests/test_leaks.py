@@ -213,6 +213,7 @@ class Life(RuleBasedStateMachine):
             for door, text in shown
             if (place := text.lower().find(marker.lower())) >= 0
             if door != "the store" or kind == "erased"
+            if (door, kind) != ("the profile", "elsewhere")  # an export is of every space
         ]
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from conftest import day, fact_with, tell
 
-from stilltrue import AccessError, ChatModel, Memory, NotFoundError
+from stilltrue import AccessError, ChatModel, InputError, Memory, NotFoundError
 from stilltrue.store import tables
 
 
@@ -158,6 +158,8 @@ def test_a_token_for_one_space_changes_nothing_outside_it(memory):
     ):
         with pytest.raises(AccessError):
             refused()
+    with pytest.raises(InputError, match="repository"):
+        memory.grant(["repo:heron"])
     work.add("Forget that I live in Leeds.")
     memory.consolidate()
     assert memory.facts() == [home] and work.facts() == []

@@ -618,8 +618,7 @@ class Memory:
     def grant(self, spaces: Iterable[str] = ()) -> str:
         """A new server token for this user, in all of their spaces or only in these."""
         named = [check.label(each, "A space") for each in check.listed(spaces, "`spaces`", 1000)]
-        if None in named:
-            raise InputError("A space must not be empty.")
+        access.check_grantable(named)
         if any(map(is_repository, named)):
             raise InputError("Personal facts leave a repository's space, so it confines no token.")
         return tokens.issue(

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from stilltrue import arguments as check
 from stilltrue.errors import AccessError, InputError
+from stilltrue.policy.spaces import is_repository
 from stilltrue.records import BUILT_IN, OWNER, Action, Fact, Scope
 
 Facade = TypeVar("Facade", bound=type)
@@ -76,6 +77,15 @@ def check_reach(scope: Scope) -> Scope:
     if grant and (scope.user != grant.user or (grant.spaces and scope.space not in grant.spaces)):
         raise AccessError("This token does not reach that user or space.")
     return scope
+
+
+def check_grantable(spaces: list[str | None]) -> None:
+    if None in spaces:
+        raise InputError("A space must not be empty.")
+    if any(map(is_repository, spaces)):
+        raise InputError(
+            "Personal facts leave a repository's space, so no token can be kept to it."
+        )
 
 
 def check_change(scope: Scope, space: str | None) -> None:

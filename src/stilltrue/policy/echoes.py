@@ -36,6 +36,7 @@ class Source:
 
     terms: frozenset[str]
     said: Episode
+    space: str | None  # from where it could be seen
     is_fact: bool  # then a context may have carried it into other conversations
     faint: bool = True  # in its own conversation, one word of it is an echo
 
@@ -45,7 +46,7 @@ def telling(text: str) -> frozenset[str]:
 
 
 def by_sentence(text: str, said: Episode, faint: bool = True) -> list[Source]:
-    return [Source(telling(text[a:b]), said, False, faint) for a, b in sentences(text)]
+    return [Source(telling(text[a:b]), said, said.space, False, faint) for a, b in sentences(text)]
 
 
 def together(one: Episode, other: Episode) -> bool:
@@ -104,7 +105,7 @@ class Echoes:
     def _echoes(self, sentence: str, episode: Episode, copied: bool) -> bool:
         for source, shared in self._sharing(sentence):
             said, near = source.said, together(source.said, episode)
-            if said.at > episode.at or said.space not in (None, episode.space):
+            if said.at > episode.at or source.space not in (None, episode.space):
                 continue
             most = _is_most(shared, source) and (near or source.is_fact)
             of_the_user = _OF_THE_USER.search(fold(sentence))

@@ -241,15 +241,13 @@ class View:
 
     def sources_of(self, facts: Mapping[str, str]) -> list[Source]:
         """`facts` gives for each id the words of it that are not hidden, if any."""
-        cache = self.cache
-        said = [(id, e.episode) for id in facts for e in cache.log[id] if e.is_evidence]
-        found = self.store.episodes.by_id(str(episode) for _, episode in said)
+        rows, telling = self.cache.stored, echoes.telling
+        said = [(id, str(e.episode)) for id in facts for e in self.cache.log[id] if e.is_evidence]
+        found = self.store.episodes.by_id(episode for _, episode in said)
         return [
-            Source(
-                echoes.telling(cache.stored[id].text) - echoes.telling(facts[id]), found[e], True
-            )
+            Source(telling(rows[id].text) - telling(facts[id]), found[e], rows[id].space, True)
             for id, e in dict.fromkeys(said)
-            if e in found and id in cache.stored
+            if e in found
         ]
 
     def _echoes(self) -> Echoes:
