@@ -1,7 +1,10 @@
-PYTHON ?= python3
+# A Mac's own python3 is too old, and an Intel Mac has no onnxruntime for 3.14.
+FITS := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
+PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
+	$$name -c '$(FITS)' 2>/dev/null && echo $$name && exit; done; echo python3)
 BIN := .venv/bin
 
-.PHONY: demo import test test-postgres lint lock
+.PHONY: demo import test test-postgres lint lock check-lock
 
 demo: .venv/ready
 	@$(BIN)/stilltrue demo
@@ -26,12 +29,15 @@ lint: .venv/ready
 	$(BIN)/lint-imports
 
 .venv/ready: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Python 3.11 or later is needed. Name one: make PYTHON=/path/to/python")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.lock
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --editable .
 	touch $@
 
-# Needs uv.
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--all-extras --group dev pyproject.toml --output-file requirements.lock
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group dev --group lock pyproject.toml --output-file requirements.lock
+
+check-lock: .venv/ready
+	UV=$(BIN)/uv .ci/check-lock

@@ -2,8 +2,10 @@
 
 import functools
 import gc
+import io
 import json
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -59,6 +61,10 @@ def main(**scope: str | None) -> None:
     # A sixth of a cold start went on collecting rows that are all in use, and on idle BLAS threads.
     gc.set_threshold(100_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Windows gives a pipe or a file its ANSI code page, which cannot spell most of the world.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 def with_scope(command: Command) -> Command:
