@@ -64,10 +64,23 @@ RECORDS: dict[str, list[Any]] = {
         "q": SAID, "a": {**REPLY, "parentId": "q", "output": [{"type": "message", **SAID}]}}}}}],
     "messages": [SAID, REPLY],
     "message-lists": [{"id": "m", "messages": [SAID, REPLY]}, [SAID, REPLY]],
+    "sillytavern": [{"chat_metadata": {}}, {"is_user": True, "send_date": AT, "mes": "I row."},
+                    {"is_user": False, "send_date": "May 1, 2025 1:00pm", "mes": "Hi"}],
     "mem0": [{"memory": "Likes tea", "user_id": "ada", "created_at": AT}, {"memory": "Rows"}],
     "mcp-memory": [
         {"type": "entity", "name": "Ada_K", "entityType": "person", "observations": ["Has a dog"]},
         {"type": "relation", "from": "Ada_K", "to": "Acme", "relationType": "works_at"}],
+}
+SENT = {"id": 1, "type": "message", "date_unixtime": "1740830400", "from": "Bo", "from_id": "user2",
+        "text": ["I ", {"type": "bold", "text": "row."}]}
+TELEGRAM = {"personal_information": {"user_id": 1},
+            "chats": {"list": [{"type": "personal_chat", "id": 2, "messages": [SENT]}]}}
+TEXTS = {
+    "_chat.txt": "[13/3/25, 1:00:00 PM] Bo: I row\nand swim.\n13.3.2025, 14:00 - Al: Hi",
+    "memories.txt": "1. [2025-03-01]. Likes tea.\n- User rows.",
+    "CLAUDE.md": "# Never\n- Push:\n  - to `main`\n\n```\nx\n```",
+    "MyActivity.html": '<div class="outer-cell"><p class="header-cell">Gemini</p>'
+                       '<div class="content-cell">Said Hi<br>1 mars 2025, 13:00:00 UTC+1<br><p>Hi',
 }
 ODD: list[Any] = [
     None, True, 0, -1, 1e308, 10**400, float("nan"), "", " ", "\ud800", "\0", "x" * 2000, [], {},
@@ -172,6 +185,10 @@ def damaged(rng: random.Random, data: bytes, chance: float) -> bytes:
 def mutant(rng: random.Random, kind: str) -> tuple[str, bytes]:
     if kind == "text":
         return rng.choice(["a.md", "2025-03-01.txt"]), damaged(rng, JOURNAL.encode(), 0.85)
+    if kind in TEXTS:
+        return kind, damaged(rng, TEXTS[kind].encode(), 0.8)
+    if kind == "telegram":
+        return "result.json", damaged(rng, dump((reshaped(rng, [TELEGRAM]) or [{}])[0]), 0.3)
     if kind == "pdf":
         pages = shown("3 May 2025"), damaged(rng, shown("I swam."), 0.5)
         return "a.pdf", damaged(rng, pdf(*pages), 0.6)
@@ -201,12 +218,12 @@ def packed(rng: random.Random, name: str, data: bytes) -> tuple[str, bytes]:
 def run_case(seed: int, folder: Path) -> tuple[str, str]:
     """The format tried and how it ended. Anything unclear is raised."""
     rng = random.Random(seed)
-    kind = rng.choice([*RECORDS, "text", "pdf", "word"])
+    kind = rng.choice([*RECORDS, *TEXTS, "telegram", "text", "pdf", "word"])
     name, data = packed(rng, *mutant(rng, kind))
     (folder / name).write_bytes(data)
     results = []
     try:
-        results.extend(read_export(folder / name, own_writing=rng.random() < 0.7))
+        results.extend(read_export(folder / name, own_writing=rng.random() < 0.7, me="-"))
     except InputError:
         outcome = "refused"
     else:

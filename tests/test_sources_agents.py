@@ -113,3 +113,28 @@ def test_codex_sub_agents_are_not_the_user(tmp_path: Path) -> None:
     meta = rollout("session_meta", id="r", source={"subagent": "review"})
     with pytest.raises(ValueError, match="sub-agent"):
         read_as(tmp_path, lines(meta, item("user", "Review this.")))
+
+
+@pytest.mark.parametrize(
+    ("fields", "origin"),
+    [
+        ({"entrypoint": "claude-vscode"}, None),
+        ({"entrypoint": "claude-desktop", "turnOrigin": "human"}, None),
+        ({"entrypoint": "claude-desktop", "turnOrigin": "sdk"}, "tool"),
+        ({"entrypoint": "sdk-cli"}, "tool"),
+    ],
+)
+def test_a_prompt_typed_in_an_editor_is_the_users(tmp_path: Path, fields: Json, origin) -> None:
+    [session] = read_as(tmp_path, lines(event("1", "I row.", promptSource="sdk", **fields)))
+    assert session.messages[0].get("origin") == origin
+
+
+@pytest.mark.parametrize("as_events", [True, False])
+def test_codex_drops_the_turns_that_were_rolled_back(tmp_path: Path, as_events: bool) -> None:
+    def turn(text: str) -> list[Json]:
+        items = [item("user", "<skill>x</skill>"), item("user", text), item("assistant", "Ok")]
+        return items + [completed("UserMessage", text), completed("AgentMessage", "Ok")] * as_events
+
+    back = rollout("event_msg", type="thread_rolled_back", num_turns=2)
+    rows = [*turn("I row."), *turn("I fly."), *turn("I dive."), back, *turn("I swim.")]
+    assert column(read_as(tmp_path, lines(*rows))[0]) == ["I row.", "Ok", "I swim.", "Ok"]

@@ -59,7 +59,7 @@ def test_a_date_holds_for_the_headings_under_it(tmp_path: Path) -> None:
 def test_a_date_in_a_sentence_opens_no_entry(tmp_path: Path) -> None:
     text = "Ran.\n3 May 2024 was wet.\nMay 3 - dentist\n"
     [entries] = journal(tmp_path, text, "2025-03-01.txt")
-    assert column(entries, "at") == [NOON]
+    assert column(entries, "at") == [NOON] * 3
 
 
 @pytest.mark.parametrize("name", ["2025-03-01.md", "2025/03/01.md", "2025/March 1.md"])
@@ -112,6 +112,6 @@ def test_word(tmp_path: Path) -> None:
     source.add_table(1, 1).cell(0, 0).text = "Cold."
     source.save(data)
     [entry] = read_as(tmp_path, zipped({"a.docx": data.getvalue()}), own_writing=True)
-    assert column(entry) == ["1 March 2025\n\nI swam in Køge.\n\nCold."]
-    assert column(entry, "metadata") == [{"source": "a.docx", "heading": "1 March 2025"}]
-    assert column(entry, "at") == [NOON]
+    assert column(entry) == ["I swam in Køge.", "Cold."]
+    assert column(entry, "metadata") == [{"source": "a.docx", "heading": "1 March 2025"}] * 2
+    assert column(entry, "at") == [NOON] * 2

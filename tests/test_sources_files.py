@@ -69,7 +69,13 @@ REFUSED: dict[str, tuple[object, str]] = {
     "empty": (b"", "is empty"),
     "blank": (BOM_UTF8 + b" \n", "is empty"),
     "truncated": (dump([gpt()])[:-9], "truncated"),
-    "html": (b"<html>I keep bees.", "Gemini.*JSON"),
+    "html": (b"<html>I keep bees.", "web page, and not Gemini"),
+    "png": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(40), "is a picture"),
+    "jpeg": (b"\xff\xd8\xff\xe0\0\x10JFIF\0" + bytes(40), "is a picture"),
+    "svg": (b'<?xml version="1.0"?>\n<svg><text>bees</text></svg>', "is a picture"),
+    "rtf": (rb"{\rtf1\ansi I keep bees.}", "is an RTF document; save it as"),
+    "doc": (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600), "older.*Office file"),
+    "mp3": (b"ID3\x03\0\0" + bytes(40), "is a sound recording"),
     "latin-1": ("bees in Zürich".encode("latin-1"), "not UTF-8"),
     "only skips": ([gpt(is_do_not_remember=True)], "nothing to import.*do not remember"),
     "cut pdf": (FUZZER.pdf(FUZZER.shown("bees"))[:200], "damaged"),
@@ -241,7 +247,7 @@ CAPPED = """
 import resource, sys
 from pathlib import Path
 from stilltrue.errors import InputError
-from stilltrue.sources.export import read_export
+from stilltrue.importers.export import read_export
 used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 300 * 2**20,) * 2)
 for name in sys.argv[1:]:
@@ -266,5 +272,5 @@ def test_input_past_each_limit_is_refused_under_a_memory_cap(tmp_path: Path) -> 
 
 def test_mutated_input_gives_only_clear_errors(tmp_path: Path) -> None:
     outcomes = {FUZZER.run_case(seed, tmp_path) for seed in range(1500)}
-    kinds = [*FUZZER.RECORDS, "text", "pdf", "word"]
+    kinds = [*FUZZER.RECORDS, *FUZZER.TEXTS, "telegram", "text", "pdf", "word"]
     assert outcomes == {(kind, end) for kind in kinds for end in ("read", "refused")}

@@ -3,9 +3,10 @@
 import json
 from codecs import BOM_UTF8
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
-from test_sources import FUZZER, NOON, Json, column, dump, read_as, zipped
+from test_sources import FUZZER, NOON, Json, T, column, dump, gpt, node, read_as, zipped
 
 from stilltrue.errors import InputError
 from stilltrue.importers.conversation import Skipped
@@ -107,3 +108,77 @@ def test_a_time_is_read_or_named_as_the_fault(tmp_path: Path, row: Json) -> None
         assert column(read_as(tmp_path, [row | {"created_at": stamp}])[0], "at") == [NOON]
     with pytest.raises(InputError, match="record 1 has a time that is neither ISO 8601"):
         read_as(tmp_path, [row | {"created_at": "03/01/2025"}])
+
+
+@pytest.mark.parametrize("label", ["送信したメッセージ: ", "Has dicho: ", "Said ", "Du sa: "])
+def test_gemini_in_other_languages(tmp_path: Path, label: str) -> None:
+    details = [{"url": "https://gemini.google.com/app/ab12"}]
+    rows = [
+        prompt(f"{label}Later: yes", "18:00", "B", details=details),
+        prompt("Gav feedback: Bra", "12:01"),
+        prompt(f"{label}First", "12:00", "A", details=details),
+    ]
+    _, chat = read_as(tmp_path, rows)
+    assert (chat.id, column(chat)) == ("gemini:ab12", ["First", "A", "Later: yes", "B"])
+
+
+def page(stamp: str) -> bytes:
+    card = (
+        '<div class="outer-cell mdl-cell"><div class="mdl-grid"><div class="header-cell">'
+        '<p class="mdl-typography--title">{}<br></p></div><div class="content-cell">{}</div>'
+        '<div class="content-cell mdl-typography--caption"><b>Details:</b><br>'
+        '<a href="https://gemini.google.com/app/ab12">x</a></div></div></div>'
+    )
+    said = 'Prompted\xa0Tea &amp; café<br>at 5<br>Attached 1 file.<br>-  <a href="a.png">a.png</a>'
+    cards = (
+        card.format("Gemini Apps", f"{said}<br>{stamp}<br><p>Yes.</p>\n<p><b>Milk</b></p><br>"),
+        card.format("Search", f"Searched for tea<br>{stamp}<br>"),
+    )
+    return f"<html><head><style>p {{}}</style></head><body>{''.join(cards)}</body></html>".encode()
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    ["Mar 1, 2025, 7:00:00\u202fAM EST", "1 Mar 2025, 15:00:00 GMT+3", "01.03.2025, 13:00:00 MEZ",
+     "1 mars 2025, 13:00:00 UTC+1", "1 de mar. de 2025, 09:00:00 BRT", "2025/03/01 21:00:00 JST",
+     "2025. 3. 1. 오후 9:00:00 KST", "1 мар. 2025\u202fг., 15:00:00 MSK",
+     "2025年3月1日 下午8:00:00 GMT+8", "Mar 1, 2025, 5:30:00 PM GMT+05:30"],
+)  # fmt: skip
+def test_geminis_page_agrees_with_its_json(tmp_path: Path, stamp: str) -> None:
+    folder = "Takeout/My Activity/Gemini Apps"
+    skipped, chat = read_as(tmp_path, zipped({f"{folder}/MyActivity.html": page(stamp)}))
+    assert (column(chat), column(chat, "at")) == (["Tea & café\nat 5", "Yes.\nMilk"], [NOON] * 2)
+    assert (chat.id, "entry 2" in skipped.reason) == ("gemini:ab12", True)
+    [same] = read_as(tmp_path, [prompt("Prompted Tea & café\nat 5", "12:00:00.250", "Yes.")])
+    assert column(same, "id") == column(chat, "id")
+
+
+def test_a_chatgpt_branch_repeats_nothing(memory, tmp_path: Path) -> None:
+    shared = node(None, "user", "I keep bees.", id=str(uuid4()), create_time=T)
+    later = node("q", "user", "I row.", id=str(uuid4()), create_time=T + 9)
+    chats = [gpt("b", mapping={"q": shared, "r": later}), gpt("a", mapping={"q": shared})]
+    (path := tmp_path / "conversations.json").write_bytes(dump(chats))
+    imported = memory.import_export(path)
+    assert (imported.messages, imported.added) == (3, 2)
+    # A store that has it by its id within the conversation does not get it again.
+    [chat] = read_as(tmp_path, chats[1:])
+    assert chat.same_words == (
+        (tuple(column(chat, "id")), (f"chatgpt:a:{shared['message']['id']}",)),
+    )
+
+
+def test_part_of_a_mem0_dump_is_reported(tmp_path: Path) -> None:
+    rows = [{"memory": f"Has {n} hens"} for n in range(20)]
+    for dumped in ({"count": 9, "results": rows[:2]}, {"results": rows[:2], "next": "?page=2"}):
+        assert "one page, of 2 records" in read_as(tmp_path, dumped)[-1].reason
+    assert "top_k" in read_as(tmp_path, {"results": rows})[-1].reason
+    assert len(read_as(tmp_path, {"count": 2, "next": None, "results": rows[:2]})) == 1
+
+
+def test_a_mem0_memory_keeps_its_expiry(memory, tmp_path: Path) -> None:
+    row = {"memory": "Has a gym membership", "created_at": T, "expiration_date": "2025-03-31"}
+    (path := tmp_path / "mem0.json").write_bytes(dump([row]))
+    memory.import_export(path)
+    memory.consolidate()
+    [fact] = memory.facts(None)
+    assert (fact.status, fact.expires_at) == ("expired", NOON.replace(month=4, hour=0))

@@ -211,7 +211,11 @@ class Memory:
         return Chats(self._store, self.space, self._engine.now, self.add)
 
     def import_export(
-        self, path: Location, progress: Progress | None = None, own_writing: bool = False
+        self,
+        path: Location,
+        progress: Progress | None = None,
+        own_writing: bool = False,
+        me: str | None = None,
     ) -> Imported:
         """Store an export, a document or a folder of them. A repeat adds nothing."""
         self._refuse_if_paused()
@@ -220,7 +224,7 @@ class Memory:
             if ours is None:
                 now = self._engine.now()
                 imported = intake.store_export(
-                    store, self._scope, source, own_writing, now, progress
+                    store, self._scope, source, own_writing, now, progress, check.label(me, "`me`")
                 )
             elif self.space:
                 raise InputError("An export restores every space. Import it with no space named.")

@@ -24,18 +24,19 @@ if TYPE_CHECKING:
 @main.command("import")
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--own-writing", is_flag=True, help="The documents are yours, and about you.")
+@click.option("--me", metavar="NAME", help="Your name in a WhatsApp or Telegram chat.")
 @click.option("--no-wait", is_flag=True, help="Only store it, and leave the reading to a server.")
 @json_option
 @with_any_memory
 def import_export(
-    memory: "Memory", path: Path, own_writing: bool, no_wait: bool, as_json: bool
+    memory: "Memory", path: Path, own_writing: bool, me: str | None, no_wait: bool, as_json: bool
 ) -> None:
     """Import an export, a transcript, a document, or a folder or zip of them."""
     from stilltrue.engine import give_way
 
     give_way(whole_process=True)
     with progress("Storing") as advance:
-        imported = memory.import_export(path, advance, own_writing)
+        imported = memory.import_export(path, advance, own_writing, me)
     if not as_json:
         click.echo(
             f"Stored {imported.added:,} new of {imported.messages:,} messages, "

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from stilltrue.arguments import parse
 from stilltrue.errors import InputError
-from stilltrue.importers.conversation import Skipped
+from stilltrue.importers.conversation import Conversation, Skipped
 from stilltrue.records import REPORTED, Episode, Imported, Message, Scope
-from stilltrue.store import Store
+from stilltrue.store import Store, erasure
 from stilltrue.store.account import ticks
 from stilltrue.store.queue import BULK, IMPORTED
 from stilltrue.text.forgetting import asks_to_forget, points_back
@@ -57,24 +57,31 @@ def store_export(
     own_writing: bool,
     now: datetime,
     progress: Callable[[int], None] | None,
+    me: str | None = None,
 ) -> Imported:
     from stilltrue.importers.export import read_export
 
     conversations = total = added = 0
     skipped: list[str] = []
+    replaced: list[str] = []
 
     def skip(reason: str) -> None:
         if len(skipped) <= _MOST_REASONS:
             skipped.append(reason if len(skipped) < _MOST_REASONS else "and more")
 
     def messages() -> Iterator[Message]:
-        nonlocal conversations
-        for record in read_export(path, own_writing):
+        nonlocal conversations, total
+        for record in read_export(path, own_writing, me, scope.user):
             if isinstance(record, Skipped):
                 skip(record.reason)
                 continue
             conversations += 1
+            replaced.extend(store.episodes.imported_as(scope.space, record.replaces).values())
+            repeats = _stored_otherwise(store, scope, record)
             for fields in record.messages:
+                if fields["id"] in repeats:
+                    total += 1
+                    continue
                 try:
                     [message] = parse(fields, scope, record.id, now, now)
                 except InputError as error:
@@ -88,9 +95,18 @@ def store_export(
         added += sum(kept is sent.episode for kept, sent in zip(stored, batch, strict=True))
         if progress:
             progress(len(batch))
+    if replaced:
+        erasure.drop_copies(store, replaced, now)
     if not total:
         raise InputError(f"{path} holds nothing to import. {'; '.join(skipped[:3])}".strip())
     return Imported(conversations, total, added, tuple(skipped))
+
+
+def _stored_otherwise(store: Store, scope: Scope, record: Conversation) -> set[str]:
+    """The ids of the messages whose words the store has by other ids."""
+    others = [id for _, ids in record.same_words for id in ids]
+    held = store.episodes.imported_as(scope.space, others)
+    return {id for own, ids in record.same_words if all(map(held.get, ids)) for id in own}
 
 
 def _batches(messages: Iterator[Message]) -> Iterator[list[Message]]:

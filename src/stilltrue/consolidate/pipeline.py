@@ -96,7 +96,7 @@ class Pipeline:
             if draft.is_stray_instruction:
                 continue
             if episode.origin == REPORTED:
-                draft = replace(draft, fact=replace(fact, basis="reported"))
+                draft = replace(draft, fact=submitted.as_reported(fact, episode))
             elif fact.kind != "instruction" and is_about_the_listener(fact.text):
                 continue
             if fact.topic in excluded or self.admission.admit(draft) is None:

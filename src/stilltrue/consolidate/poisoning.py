@@ -50,7 +50,9 @@ def signs_of_planting(store: Store, cache: FactCache, fact: Fact) -> str | None:
         # The user may give any instruction, but would not put it this way.
         signs *= fact.kind == "instruction" and not _FIRST_PERSON.search(fact.text)
     else:
-        signs += [PASTED] * episode.is_owners + [INSTRUCTS] * (fact.kind == "instruction")
+        is_vouched = episode.origin == REPORTED and episode.metadata.get("vouched") is True
+        signs += [PASTED] * episode.is_owners
+        signs += [INSTRUCTS] * (fact.kind == "instruction" and not is_vouched)
         signs += [NOT_OWN_LIFE] * bool(fact.speaker and not _FIRST_PERSON.search(fact.text))
         with store.reading():
             cache.refresh()

@@ -8,8 +8,9 @@ from datetime import datetime
 from stilltrue.consolidate import gate
 from stilltrue.consolidate.draft import Draft, Words, draft_all
 from stilltrue.errors import InputError
+from stilltrue.importers.fields import as_time
 from stilltrue.models.local import Models
-from stilltrue.records import OWNER, REPORTED, Claim, Episode, Scope, Span, new_id
+from stilltrue.records import OWNER, REPORTED, Claim, Episode, Fact, Scope, Span, new_id
 from stilltrue.text.plain import sentences
 from stilltrue.text.secrets import MASK, secret_spans, shown
 from stilltrue.text.terms import terms
@@ -46,6 +47,12 @@ def reported_statement(
     return replace(said, origin=REPORTED), replace(
         draft, fact=replace(draft.fact, basis="reported")
     )
+
+
+def as_reported(fact: Fact, episode: Episode) -> Fact:
+    """Another product's memory keeps the expiry that it had there."""
+    expiry = as_time(episode.metadata.get("expires_at"))
+    return replace(fact, basis="reported", expires_at=expiry or fact.expires_at)
 
 
 def model_wording(text: str) -> str | None:

@@ -9,12 +9,14 @@ from stilltrue.importers.conversation import (
     Turn,
     active_branch,
     assemble,
+    digest,
     oldest_first,
 )
 from stilltrue.importers.fields import as_dict, as_list, as_text, as_time
 
 # An entity placeholder stands for a name that the sentence needs, so the name is kept.
 _ENTITY = re.compile(r'\ue200entity\ue202\["[^"\ue200]*", ?"([^"\ue200]*)"[^\ue200\ue201]*\ue201')
+_UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
 _PLACEHOLDER = re.compile(
     r" ?\ue200[^\ue200\ue201]*\ue201"  # citations and widgets
     r"| ?【[^【】†]*†[^【】]*】"  # older citations
@@ -33,13 +35,23 @@ def recognises(record: dict[str, Any]) -> bool:
 def read(record: dict[str, Any]) -> Conversation | Skipped:
     if record.get("is_do_not_remember"):
         return Skipped('marked "do not remember" in ChatGPT (is_do_not_remember)')
-    return assemble(
+    turns = _branch(record["mapping"], as_text(record.get("current_node")))
+    result = assemble(
         "chatgpt",
         as_text(record.get("conversation_id")) or as_text(record.get("id")),
-        _branch(record["mapping"], as_text(record.get("current_node"))),
+        turns,
         created=as_time(record.get("create_time")),
         updated=as_time(record.get("update_time")),
     )
+    if isinstance(result, Skipped):
+        return result
+    # "Branch in new chat" copies the messages so far, with their times, into another conversation.
+    shared = {
+        f"{result.id}:{turn.id}": f"chatgpt:{digest(turn.at, turn.role, turn.text)}"
+        for turn in turns
+        if turn.at and turn.text.strip() and _UUID.fullmatch(turn.id)
+    }
+    return result.renamed(shared) if len(set(shared.values())) == len(shared) else result
 
 
 def _branch(nodes: dict[str, Any], leaf: str) -> list[Turn]:

@@ -51,9 +51,17 @@ def _turn(row: dict[str, Any]) -> Turn | None:
     if any(block.get("type") == "tool_result" for block in blocks):
         return None
     text, at = prose(role, message.get("content")), as_time(row.get("timestamp"))
-    is_scripted = role == "user" and row.get("promptSource") == "sdk"
+    is_scripted = role == "user" and _is_scripted(row)
     key = digest(as_text(row.get("uuid")) or at, role, text)
     return Turn(key, role, text, at, SCRIPTED if is_scripted else {})
+
+
+def _is_scripted(row: dict[str, Any]) -> bool:
+    entrypoint = as_text(row.get("entrypoint"))
+    if entrypoint.startswith("sdk-") or row.get("turnOrigin") == "sdk":
+        return True
+    # Editors and the desktop app send typed prompts through the SDK too, but name themselves.
+    return row.get("promptSource") == "sdk" and not entrypoint and row.get("turnOrigin") != "human"
 
 
 def _is_said(event: dict[str, Any]) -> bool:

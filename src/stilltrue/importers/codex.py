@@ -29,6 +29,12 @@ def read_rows(rows: Iterable[Row]) -> Iterator[Result]:
         payload, at = as_dict(row.get("payload")), as_time(row.get("timestamp"))
         if row.get("type") == "session_meta":
             session = session or payload  # a fork replays its parent's after its own
+        elif payload.get("type") == "thread_rolled_back":
+            prompts = [n for n, turn in enumerate(events) if turn.role == "user"]
+            _roll_back(events, prompts, payload.get("num_turns"))
+            # Injected items have the user's role and no typed words, and open no turn.
+            prompts = [n for n, turn in enumerate(items) if turn.role == "user" and turn.text]
+            _roll_back(items, prompts, payload.get("num_turns"))
         elif row.get("type") == "event_msg":
             event = (
                 as_dict(payload.get("item")) if payload.get("type") == "item_completed" else payload
@@ -44,6 +50,11 @@ def read_rows(rows: Iterable[Row]) -> Iterator[Result]:
     else:
         turns = list(_identified(events or items, session))
         yield assemble("codex", as_text(session.get("id")), turns, shared_ids=True)
+
+
+def _roll_back(turns: list[Turn], prompts: list[int], count: object) -> None:
+    if prompts and isinstance(count, int) and count > 0:
+        del turns[prompts[-min(count, len(prompts))] :]
 
 
 def _identified(turns: list[Turn], session: dict[str, Any]) -> Iterator[Turn]:

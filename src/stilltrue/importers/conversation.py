@@ -19,6 +19,19 @@ class Conversation:
 
     id: str
     messages: tuple[dict[str, Any], ...]
+    # Ids of messages, beside the ids that the same words get when read another way. If a store
+    # has all of the latter, it does not need the former.
+    same_words: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] = ()
+    replaces: tuple[str, ...] = ()  # ids of these same words, stored as if not the user's own
+
+    def renamed(self, ids: Mapping[str, str]) -> "Conversation":
+        """With new ids for some messages. A store that has one by its old id keeps that."""
+        messages = tuple(
+            each | {key: ids.get(each[key], each[key]) for key in ("id", "parent")}
+            for each in self.messages
+        )
+        same = tuple(((new,), (old,)) for old, new in ids.items() if new != old)
+        return Conversation(self.id, messages, same)
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,19 +29,28 @@ _BEFORE = re.compile(
 )
 _END = re.compile(r"[\s*_\]:]*$")
 _AFTER = re.compile(r"[\s*_\]\"'.]*(?:$|[:–—(-]|,? ?(?:T|at )?\d\d?:\d\d|,? ?[A-Z][a-z]+day$)")
+_TRAILING = re.compile(
+    r"(?:[\s*_\]\"'.,:–—-]|\(?(?:mon|tues|wednes|thurs|fri|satur|sun)day(?:\)|(?! ?\w))"
+    r"|\(\w{3}\)|(?:T|at )?\d\d?:\d\d[\d:.+Z]*(?: ?[ap]m\b)?)*",
+    re.IGNORECASE,
+)
 
 
-def opens_entry(line: str) -> bool:
-    """Whether a plain line is a date, alone or before a colon, a dash or a time."""
-    line = line[:80]
-    start = before.end() if (before := _BEFORE.match(line)) else 0
-    line = line[start:]
-    matches = (form.match(line) for form in (*_FORMS, _YEAR_LAST, _FOREIGN))
-    # Without a year, "May 3 - dentist" is more likely a note than a new day.
-    return any(
-        (_AFTER if _ANY_YEAR.search(match[0]) else _END).match(line, match.end())
-        for match in filter(None, matches)
-    )
+def after_date(line: str) -> int:
+    """Where the words start in a line that is a date, alone or before a colon, a dash or a time.
+
+    0 for any other line.
+    """
+    if not any(map(str.isdigit, line[:80])):
+        return 0
+    start = before.end() if (before := _BEFORE.match(line[:80])) else 0
+    rest = line[start:80]
+    for match in filter(None, (form.match(rest) for form in (*_FORMS, _YEAR_LAST, _FOREIGN))):
+        # Without a year, "May 3 - dentist" is more likely a note than a new day.
+        if (_AFTER if _ANY_YEAR.search(match[0]) else _END).match(rest, match.end()):
+            trailing = _TRAILING.match(rest, match.end())
+            return start + (trailing or match).end()
+    return 0
 
 
 def looks_dated(heading: str) -> bool:

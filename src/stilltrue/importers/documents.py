@@ -1,29 +1,27 @@
 """A document as passages that know their page, their heading and, in a journal, their day."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from stilltrue.errors import InputError
+from stilltrue.importers import journal
 from stilltrue.importers.chunks import chunks
-from stilltrue.importers.conversation import Result, Skipped, Turn, collect, digest
-from stilltrue.importers.days import Calendar, looks_dated, opens_entry
+from stilltrue.importers.conversation import Conversation, Result, Skipped, Turn, collect, digest
+from stilltrue.importers.days import looks_dated
 from stilltrue.importers.files import File
+from stilltrue.importers.text import LONGEST_HEADING, Block
 
-_LONGEST_HEADING = 120
-
-
-@dataclass(frozen=True, slots=True)
-class Block:
-    """A line or a paragraph."""
-
-    text: str
-    level: int = 0  # of a heading, from 1
-    page: int | None = None
+# Passages by the position of the block that they start at.
+_Placed = dict[int, list[Turn]]
 
 
 @dataclass(slots=True)
 class _Section:
+    position: int
     heading: str
     page: int | None
     at: datetime | None
@@ -33,13 +31,33 @@ class _Section:
 
 def read(file: File, blocks: Iterable[Block], own_writing: bool) -> Iterator[Result]:
     blocks = list(blocks)
-    dates = _dates(file, blocks) if own_writing else {}
-    origin = "journal" if own_writing else "document"
-    turns = [turn for section in _sections(blocks, dates) for turn in _turns(section, file, origin)]
-    if not turns:
+    if not any(block.text.strip() for block in blocks):
         raise InputError(f"{file.name} holds no text; a scan needs text recognition first")
-    yield collect("document", file.path.name, turns)
-    unread = [n for n, at in dates.items() if n >= 0 and not at and looks_dated(blocks[n].text)]
+    yield from (_as_journal if own_writing else _as_document)(file, blocks)
+
+
+def _as_document(file: File, blocks: list[Block]) -> Iterator[Result]:
+    passages = _passages(file, blocks, {}, "document")
+    entries: _Placed = {}
+    with suppress(InputError):  # its dates are unclear, so it was never stored as a journal
+        outlined = journal.outline(blocks)
+        entries = _entries(file, outlined, journal.dates(file, outlined))
+    yield _collected(file, passages, same_words=_side_by_side(passages, entries))
+
+
+def _as_journal(file: File, blocks: list[Block]) -> Iterator[Result]:
+    outlined = journal.outline(blocks)
+    days = journal.dates(file, outlined)
+    entries = _entries(file, outlined, days)
+    # Version 0.1 stored a journal in whole sections, and such a store must not get it twice.
+    whole = _passages(file, blocks, journal.dates(file, blocks), "journal")
+    yield _collected(
+        file,
+        entries,
+        same_words=[(own, other) for other, own in _side_by_side(whole, entries)],
+        replaces=_ids(_flat(_passages(file, blocks, {}, "document"))),
+    )
+    unread = [n for n, at in days.items() if n >= 0 and not at and looks_dated(blocks[n].text)]
     if unread:
         yield Skipped(
             f"{file.name}: the date of {len(unread)} heading(s) was not understood and was left "
@@ -47,34 +65,64 @@ def read(file: File, blocks: Iterable[Block], own_writing: bool) -> Iterator[Res
         )
 
 
-def _dates(file: File, blocks: list[Block]) -> dict[int, datetime | None]:
-    """The day that holds from each heading on, by its position. The file's own is at -1."""
-    headings = {n: each for n, each in enumerate(blocks) if each.level or opens_entry(each.text)}
-    calendar = Calendar(file.name, [each.text[:_LONGEST_HEADING] for each in headings.values()])
-    dates = {-1: calendar.of_file(file.path)}
-    above = [(-1, dates[-1])]  # the dated headings that are still open, with their levels
-    for n, block in headings.items():
-        heading = block.text[:_LONGEST_HEADING]
-        # A bare date line holds until the next date, whatever headings come between.
-        while above[-1][0] >= block.level:
-            above.pop()
-        if (at := calendar.of_heading(heading)) or looks_dated(heading):
-            above.append((block.level, at))
-        dates[n] = above[-1][1]
-    return dates
+def _collected(
+    file: File,
+    placed: _Placed,
+    same_words: list[tuple[tuple[str, ...], tuple[str, ...]]],
+    replaces: tuple[str, ...] = (),
+) -> Result:
+    result = collect("document", file.path.name, _flat(placed))
+    if isinstance(result, Conversation):
+        own = {each["id"] for each in result.messages}
+        others = tuple(id for id in replaces if id not in own)
+        return replace(result, same_words=tuple(same_words), replaces=others)
+    return Skipped(f"{file.name}: {result.reason}")
 
 
-def _sections(blocks: list[Block], dates: dict[int, datetime | None]) -> Iterator[_Section]:
-    section = _Section("", blocks[0].page if blocks else None, dates.get(-1))
+def _side_by_side(
+    sections: _Placed, entries: _Placed
+) -> list[tuple[tuple[str, ...], tuple[str, ...]]]:
+    """The ids of each section's passages, and those of the journal's paragraphs within it."""
+    starts = list(sections)
+    within: _Placed = defaultdict(list)
+    for position, turns in entries.items():
+        within[starts[bisect_right(starts, position) - 1]] += turns
+    return [(_ids(sections[start]), _ids(turns)) for start, turns in within.items()]
+
+
+def _flat(placed: _Placed) -> list[Turn]:
+    return [turn for turns in placed.values() for turn in turns]
+
+
+def _ids(turns: list[Turn]) -> tuple[str, ...]:
+    return tuple(f"document:{turn.id}" for turn in turns)
+
+
+def _entries(file: File, blocks: list[Block], days: journal.Dates) -> _Placed:
+    entries: _Placed = {}
+    for each in journal.paragraphs(blocks, days):
+        page = blocks[each.position].page
+        section = _Section(each.position, each.heading, page, each.at, [each.text])
+        origin = "document" if each.is_title else "journal"
+        entries[each.position] = list(_turns(section, file, origin))
+    return entries
+
+
+def _passages(file: File, blocks: list[Block], days: journal.Dates, origin: str) -> _Placed:
+    return {each.position: list(_turns(each, file, origin)) for each in _sections(blocks, days)}
+
+
+def _sections(blocks: list[Block], days: journal.Dates) -> Iterator[_Section]:
+    section = _Section(0, "", blocks[0].page, days.get(-1))
     for n, block in enumerate(blocks):
-        is_heading = bool(block.level) or n in dates
+        is_heading = bool(block.level) or n in days
         if is_heading or block.page != section.page:
-            heading = block.text.strip()[:_LONGEST_HEADING] if is_heading else section.heading
+            heading = block.text.strip()[:LONGEST_HEADING] if is_heading else section.heading
             # A heading with nothing under it opens the next section.
-            lines = [] if section.has_body else section.lines
+            start, lines = (n, []) if section.has_body else (section.position, section.lines)
             if section.has_body:
                 yield section
-            section = _Section(heading, block.page, dates.get(n, section.at), lines)
+            section = _Section(start, heading, block.page, days.get(n, section.at), lines)
         section.lines.append(block.text.rstrip())
         section.has_body |= not block.level and bool(block.text.strip())
     yield section

@@ -1,30 +1,54 @@
 """Reading all that a path holds: tell each file's kind by its content, and hand it on."""
 
 import re
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
+import filetype
+
 from stilltrue.arguments import MOST_CHARACTERS
 from stilltrue.errors import InputError
-from stilltrue.importers import documents, files, formats, layout, mem0, pdf, text, word
+from stilltrue.importers import (
+    documents,
+    files,
+    formats,
+    layout,
+    mem0,
+    memory_list,
+    pdf,
+    sillytavern,
+    telegram,
+    text,
+    whatsapp,
+    word,
+)
 from stilltrue.importers.conversation import Conversation, Result, Skipped
 from stilltrue.importers.files import File
+from stilltrue.importers.speakers import Owner
 
 _OPENS_JSON = re.compile(rb'[\s\[]*+\{\s*+["}]|\s*+\[\s*+\]\s*+$|\[{3}')
 _OPENS_HTML = re.compile(rb"\s*+<(?:!doctype|html)", re.IGNORECASE)
+_OPENS_SVG = re.compile(rb"\s*+(?:<[?!][^>]*+>\s*+)*+<svg\b")
+_KINDS = {
+    "image": "a picture; only text is read, so it needs text recognition first",
+    "audio": "a sound recording; import a transcript of it",
+    "video": "a video; import a transcript of it",
+}
 
 
-def read_export(path: Path, own_writing: bool = False) -> Iterator[Conversation | Skipped]:
+def read_export(
+    path: Path, own_writing: bool = False, me: str | None = None, user: str = ""
+) -> Iterator[Conversation | Skipped]:
     """The conversations, memories and documents at `path`: a file, a zip or a folder.
 
     Files are read once, so damage is found on reaching it. If it is in the named file or a file
     of conversations, an InputError follows all that could be read; a repeat adds nothing twice.
     With nothing to import, the InputError comes before anything is yielded.
     """
-    reader = _Reader(own_writing)
+    reader = _Reader(own_writing, Owner(me, user))
     results = _within_limits(reader.read(files.find_files(path)))
     skipped: list[Skipped] = []
     for result in results:
@@ -61,6 +85,7 @@ def _within_limits(results: Iterable[Result]) -> Iterator[Result]:
 @dataclass(slots=True)
 class _Reader:
     own_writing: bool
+    owner: Owner
     faults: list[str] = field(default_factory=list)
     mem0_ids: set[str] = field(default_factory=set)
 
@@ -101,17 +126,20 @@ class _Reader:
             yield from documents.read(file, pdf.blocks(file, stream), self.own_writing)
             return
         _check_is_text(file, head)
-        if suffix in layout.JSON or _OPENS_JSON.match(head):
+        if suffix != ".jsonl" and telegram.recognises(head):
+            yield from telegram.read(file, stream, self.owner)
+        elif suffix in layout.JSON or _OPENS_JSON.match(head):
             for result in formats.read(file, stream):
                 mem0.check_same_person(result, self.mem0_ids)
-                yield result
+                yield sillytavern.by_choice(result, self.own_writing)
         elif _OPENS_HTML.match(head) or suffix == ".html":
-            raise InputError(
-                f"{file.name} is a web page. For Gemini, export My Activity again with JSON as "
-                "its format; for ChatGPT, import the zip or conversations.json"
-            )
+            yield from formats.read_page(file, stream)
+        elif whatsapp.recognises(file, lines := text.read_lines(file, stream)):
+            yield from whatsapp.read(file, lines, self.owner)
+        elif memory_list.recognises(file, lines, self.own_writing):
+            yield from memory_list.read(file, lines)
         else:
-            yield from documents.read(file, text.blocks(file, stream), self.own_writing)
+            yield from documents.read(file, text.blocks(lines), self.own_writing)
 
 
 def _check_is_text(file: File, head: bytes) -> None:
@@ -119,5 +147,22 @@ def _check_is_text(file: File, head: bytes) -> None:
         raise InputError(f"{file.name} is empty")
     if file.path.suffix.lower() in (".zip", ".docx"):
         raise InputError(f"{file.name}: the zip is damaged, incomplete or password-protected")
+    if kind := _other_kind(head):
+        raise InputError(f"{file.name} is {kind}")
     if b"\0" in head[:64]:
         raise InputError(f"{file.name} is not UTF-8 text (UTF-16 or binary); save it as UTF-8")
+
+
+def _other_kind(head: bytes) -> str | None:
+    if head.lstrip().startswith(b"{\\rtf"):
+        return "an RTF document; save it as .docx or as plain text"
+    if _OPENS_SVG.match(head):
+        return _KINDS["image"]
+    # Some signatures are as short as "BM", which may open a text too.
+    if b"\0" not in head[:1024] or head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        return None
+    if head.startswith(b"\xd0\xcf\x11\xe0"):
+        return "an older or password-protected Office file; save it as .docx, with no password"
+    if (kind := filetype.guess(head)) is None:
+        return None
+    return _KINDS.get(kind.mime.partition("/")[0], f"a .{kind.extension} file, which is not read")

@@ -14,8 +14,11 @@ from stilltrue.importers import (
     layout,
     mcp_memory,
     mem0,
+    memory_list,
     message_list,
     openwebui,
+    sillytavern,
+    takeout_page,
 )
 from stilltrue.importers.conversation import Result, Row, Skipped
 from stilltrue.importers.fields import as_dict
@@ -42,7 +45,7 @@ class Log(Protocol):
 
 
 CHATS: tuple[Chats, ...] = (chatgpt, claude, openwebui, message_list)
-LOGS: tuple[Log, ...] = (claude_code, codex, gemini, mem0, mcp_memory, message_list)
+LOGS: tuple[Log, ...] = (claude_code, codex, gemini, mem0, mcp_memory, sillytavern, message_list)
 
 
 def read(file: File, stream: IO[bytes]) -> Iterator[Result]:
@@ -60,10 +63,25 @@ def read(file: File, stream: IO[bytes]) -> Iterator[Result]:
         if log := next((log for log in logs if log.recognises_row(record)), None):
             yield from _read_log(file, log, chain(opening, found))
             return
+        if memory_list.is_named_so(file) and (isinstance(value, str) or "content" in record):
+            yield memory_list.read_records(file, (each for _, each in chain(opening, found)))
+            return
         if len(opening) > 1 and not isinstance(value, Skipped):
             opening[-1] = place, {}  # only its place is needed, and it may be large
     if opening:
         raise InputError(_why_unknown(file, opening))
+
+
+def read_page(file: File, stream: IO[bytes]) -> Iterator[Result]:
+    """The only web page that is read is Gemini's activity."""
+    found = takeout_page.rows(file, stream)
+    opening = list(islice(found, _RECORDS_TO_TELL))
+    if not any(gemini.recognises_row(record) for _, record in opening):
+        raise InputError(
+            f"{file.name} is a web page, and not Gemini's activity. For Telegram, export again "
+            "with JSON as the format; for ChatGPT, import the zip or conversations.json"
+        )
+    yield from _read_log(file, gemini, chain(opening, found))
 
 
 def _record(value: object) -> dict[str, Any]:

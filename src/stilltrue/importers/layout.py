@@ -16,6 +16,8 @@ _ACTIVITY = re.compile(r".*\.(?:json|html)")
 _GEMINI = re.compile(
     r"gemini.(?:apps|uygulamaları|アプリ)|(?:apps?|applications|aplicaciones).*gemini"
 )
+_WHATSAPP = re.compile(r"(?:_chat|.*whatsapp.*)\.(?:txt|zip)")
+_TELEGRAM = re.compile(r"result\.json|messages\.html|export_results\.html")
 _UPLOAD = re.compile(r"file[-_](?=[a-z]*\d)[a-z\d]{16}")
 _ACCOUNT_FILES = {"chat.html", "user.json", "users.json", "export_manifest.json", "projects.json"}
 
@@ -46,7 +48,7 @@ def choose(paths: Sequence[PurePath], container: str) -> tuple[list[PurePath], l
         )
         if is_upload or (export and not export.fullmatch(name)):
             left_out += name.endswith(DOCUMENTS)
-        elif export or name.endswith(_READABLE):
+        elif export or name.endswith(_READABLE) or name == "myactivity.html":
             chosen.append(path)
     note = Skipped(
         f"{container}: {left_out} document(s) inside a product's export were left out; "
@@ -69,6 +71,10 @@ def _exports(paths: Sequence[PurePath], container: str) -> _Exports:
     for path in paths:
         if names_conversations(path) and path.parent in with_account:
             exports[path.parent] = _CONVERSATIONS
+        elif _WHATSAPP.fullmatch(path.name.lower()) and (
+            path.name == "_chat.txt" or "whatsapp" in (path.parent.name or container).lower()
+        ):
+            exports[path.parent] = _WHATSAPP
         elif _TRANSCRIPT.fullmatch(path.name):  # tool output and the agent's notes lie beside it
             exports[path.with_name(path.name.partition(".")[0])] = _TRANSCRIPT
             exports[path.with_name("memory")] = _TRANSCRIPT
@@ -78,6 +84,8 @@ def _exports(paths: Sequence[PurePath], container: str) -> _Exports:
             exports[folder.parent] = _CONVERSATIONS
         elif name in (".claude", ".codex"):
             exports[folder] = _TRANSCRIPT
+        elif name.startswith(("chatexport_", "dataexport_")):
+            exports[folder] = _TELEGRAM
         elif _is_takeout(name):
             exports[folder] = _ACTIVITY
     return exports

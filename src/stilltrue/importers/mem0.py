@@ -1,6 +1,7 @@
 """Mem0: the result of `get_all`, one memory a record."""
 
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from typing import Any
 
 from stilltrue.errors import InputError
@@ -9,6 +10,7 @@ from stilltrue.importers.fields import BAD_TIME, as_text, as_time, is_bad_time
 from stilltrue.importers.reported import fact, with_subject
 
 _NOBODY = "memories"
+_DEFAULT_TOP_K = 20
 
 
 def recognises_row(record: dict[str, Any]) -> bool:
@@ -31,9 +33,16 @@ def read_rows(rows: Iterable[Row]) -> Iterator[Result]:
             row.get("agent_id") and person is None
         )
         statement = with_subject("The assistant" if is_agents else "User", text) or text
-        turns.append(fact("mem0", statement, as_time(stamp)))
+        last_day = as_time(row.get("expiration_date"))  # it holds through that day, in UTC
+        expires_at = last_day and last_day + timedelta(days=1)
+        turns.append(fact("mem0", statement, as_time(stamp), expires_at))
     _check_one(people)
     yield collect("mem0", people.pop() if people else _NOBODY, turns)
+    if len(turns) == _DEFAULT_TOP_K:
+        yield Skipped(
+            f"any memories past the first {_DEFAULT_TOP_K}, where get_all stops by default; "
+            "if there are more, save it again with a larger top_k"
+        )
 
 
 def check_same_person(result: Result, seen: set[str]) -> None:

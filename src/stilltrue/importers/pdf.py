@@ -8,9 +8,8 @@ from io import BytesIO
 from typing import IO
 
 from stilltrue.errors import InputError
-from stilltrue.importers.documents import Block
 from stilltrue.importers.files import File, check_size
-from stilltrue.importers.text import MAX_TEXT
+from stilltrue.importers.text import MAX_TEXT, Block
 
 MAX_PDF = 100 * 2**20
 MAX_PAGES = 5_000

@@ -6,7 +6,7 @@ from datetime import datetime
 from stilltrue.importers.conversation import Turn, digest
 from stilltrue.records import REPORTED
 
-# Both products tend to drop the subject: "Likes tea", "Name is Ada".
+# Memory products tend to drop the subject: "Likes tea", "Name is Ada".
 _PREDICATE = re.compile(
     r"(?:is|was|has|had|does|did|can|will|(?:dis)?likes|loves|hates|prefers|enjoys|wants|needs"
     r"|lives|works|speaks|owns|uses|plays|plans|studies|drives|eats|drinks|goes|moved|started)\s",
@@ -23,6 +23,9 @@ def with_subject(subject: str, text: str) -> str | None:
     return f"{subject}'s {rest}" if _ATTRIBUTE.match(text) else None
 
 
-def fact(by: str, statement: str, at: datetime | None = None) -> Turn:
-    extra = {"origin": REPORTED, "metadata": {"by": by}}
+def fact(
+    by: str, statement: str, at: datetime | None = None, expires_at: datetime | None = None
+) -> Turn:
+    expiry = {"expires_at": expires_at.isoformat()} if expires_at else {}
+    extra = {"origin": REPORTED, "metadata": {"by": by} | expiry}
     return Turn(digest(statement, at), "user", statement, at, extra)

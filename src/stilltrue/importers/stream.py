@@ -6,7 +6,7 @@ measured before it is built, and a bad one costs no other.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import IO
 
 from stilltrue.errors import InputError
@@ -16,6 +16,7 @@ MAX_RECORD = 64 * 2**20
 # A value costs up to 25 times its text once built, so size alone does not bound memory.
 MAX_VALUES = 2_000_000
 MAX_BRACKETS = 500_000
+END = "}"
 
 _BLOCK = 2**18
 _WRAPPERS = ("conversations", "results", "memories")
@@ -41,6 +42,16 @@ def records(stream: IO[bytes], name: str) -> Iterator[tuple[str, object]]:
     else:
         for position, record in enumerate(_Scanner(stream, name).records(), 1):
             yield f"record {position}", record
+
+
+def nested_fields(
+    stream: IO[bytes], name: str, containers: Collection[str], listing: str
+) -> Iterator[tuple[str, object]]:
+    """The keys and values of an object, and of those within its `containers`, each up to an END.
+
+    The array named `listing` comes an item at a time.
+    """
+    return _Scanner(stream, name).fields(containers, listing)
 
 
 def _lines(stream: IO[bytes]) -> Iterator[tuple[str, object]]:
@@ -96,7 +107,7 @@ class _Scanner:
 
     def _object(self) -> Iterator[object]:
         fields: dict[str, object] = {}
-        fault, is_wrapper = None, False
+        fault, is_wrapper, listed = None, False, 0
         for _ in self._members(b"}"):
             key = self._value()
             self._take(b":")
@@ -104,13 +115,39 @@ class _Scanner:
             if key in _WRAPPERS and self._peek() == b"[":
                 is_wrapper = True
                 self._take(b"[")
-                yield from self._items()
+                for item in self._items():
+                    listed += 1
+                    yield item
             elif isinstance(value := self._value(), Skipped):
                 fault = value
             elif isinstance(key, str):
                 fields[key] = value
         if not is_wrapper:
             yield fault or fields
+        elif fields.get("next") or (isinstance(n := fields.get("count"), int) and n > listed):
+            yield Skipped(f"this is one page, of {listed:,} records; import the other pages too")
+
+    def fields(
+        self, containers: Collection[str], listing: str, depth: int = 0
+    ) -> Iterator[tuple[str, object]]:
+        self._take(b"{")
+        for _ in self._members(b"}"):
+            self._size = self._brackets = 0
+            key = str(self._value())
+            self._take(b":")
+            is_inner = key in containers and depth < len(containers)
+            if key == listing and self._peek() == b"[":
+                self._take(b"[")
+                yield from ((key, item) for item in self._items())
+            elif is_inner and self._peek() == b"[":
+                self._take(b"[")
+                for _ in self._members(b"]"):
+                    yield from self.fields(containers, listing, depth + 1)
+            elif is_inner and self._peek() == b"{":
+                yield from self.fields(containers, listing, depth + 1)
+            else:
+                yield key, self._value()
+        yield END, None
 
     def _members(self, closer: bytes) -> Iterator[None]:
         """Stops before each member of the array or object that was just opened."""

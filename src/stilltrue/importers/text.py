@@ -2,20 +2,32 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import IO
 
 from stilltrue.errors import InputError
-from stilltrue.importers.documents import Block
 from stilltrue.importers.files import File, check_size
 
 MAX_TEXT = 16 * 2**20
 MAX_LINES = 500_000
+LONGEST_HEADING = 120
+FENCES = ("```", "~~~")
+BULLET = re.compile(r"^\s*+(?:[-*+•◦‣–—]|\d{1,3}[.)](?! \w+\.? \d{4}))(?:\s++|$)(?:\[[xX]\] )?")
 
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r"(?:(={3,})|-{3,})\s*")
 
 
-def blocks(file: File, stream: IO[bytes]) -> Iterator[Block]:
+@dataclass(frozen=True, slots=True)
+class Block:
+    """A line or a paragraph."""
+
+    text: str
+    level: int = 0  # of a heading, from 1
+    page: int | None = None
+
+
+def read_lines(file: File, stream: IO[bytes]) -> list[str]:
     check_size(file.size, MAX_TEXT, file.name)
     try:
         lines = stream.read().decode().splitlines()
@@ -23,13 +35,13 @@ def blocks(file: File, stream: IO[bytes]) -> Iterator[Block]:
         raise InputError(f"{file.name} is not UTF-8 text; save it as UTF-8") from None
     if len(lines) > MAX_LINES:
         raise InputError(f"{file.name} is longer than the limit of {MAX_LINES:,} lines")
-    return _blocks(lines)
+    return lines
 
 
-def _blocks(lines: list[str]) -> Iterator[Block]:
+def blocks(lines: list[str]) -> Iterator[Block]:
     in_code = underlined = False
     for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
-        in_code ^= line.lstrip().startswith(("```", "~~~"))
+        in_code ^= line.lstrip().startswith(FENCES)
         if underlined:
             underlined = False
         elif in_code or not line.strip():

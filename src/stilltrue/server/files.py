@@ -20,12 +20,17 @@ router = APIRouter(responses=RESPONSES)
 
 _BYTES = "application/octet-stream"
 _FILE: dict[str, Any] = {"content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}}}
+_ME = Query(max_length=200, description="Your name in a WhatsApp or Telegram chat.")
 _NAME = Query(max_length=200, description="The file's name, for citations.")
 
 
 @router.post(UPLOAD_PATH, operation_id="import_export", openapi_extra={"requestBody": _FILE})
 async def import_export(
-    request: Request, memory: Calling, name: Annotated[str, _NAME] = "", own_writing: bool = False
+    request: Request,
+    memory: Calling,
+    name: Annotated[str, _NAME] = "",
+    own_writing: bool = False,
+    me: Annotated[str | None, _ME] = None,
 ) -> Imported:
     """Store the export or document that is the body. `backlog` shows the reading that follows."""
     check_verb(memory.scope, "import_export")  # before gigabytes are taken in
@@ -35,7 +40,7 @@ async def import_export(
             with path.open("wb") as file:
                 async for chunk in request.stream():
                     await run_in_threadpool(file.write, chunk)
-            return await run_in_threadpool(memory.import_export, path, None, own_writing)
+            return await run_in_threadpool(memory.import_export, path, None, own_writing, me)
         except OSError as error:
             raise StoreError(
                 f"Cannot keep the upload while it is read: {error.strerror}."

@@ -59,6 +59,12 @@ class Episodes:
             self.index(added)
         return stored, added
 
+    def imported_as(self, space: str | None, given: Iterable[str]) -> dict[str, str]:
+        """The episode, erased or not, that was imported under each of these ids."""
+        asked = {self._account.digest(space, id): id for id in given}
+        sql = "SELECT digest, id FROM episodes WHERE owner = ? AND digest IN"
+        return {asked[digest]: id for digest, id in self._account.rows_among(sql, asked)}
+
     def _digest(self, message: Message) -> str | None:
         episode, given = message.episode, message.given_id
         within = () if message.id_is_global else (episode.conversation,)
