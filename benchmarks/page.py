@@ -5,7 +5,7 @@
 stores.py says how the store is filled. A copy of it is given a lived memory and one sleep. Each
 view gets a new server, which is left to warm, and a new browser profile. A view is usable when
 its data has been drawn and a frame has passed. The first visit counts from opening the address,
-and later ones from following a link. Why and Ask count from the click.
+and later ones from following a link. Why, Ask and a conversation count from the click.
 """
 
 import os
@@ -33,6 +33,8 @@ VIEWS = {
     "timeline": ("timeline", ".spell", None),
     "ask": ("ask", ".context", ".asking button"),
     "add": ("add", ".drop", None),
+    "said": ("said", ".sources .opener", None),
+    "said, one conversation": ("said", "dialog .turn", ".sources .opener"),
     "links": ("insight/links", ".node", None),
     "patterns": ("insight/threads", ".inference", None),
     "authors": ("insight/authors", ".gauge", None),

@@ -125,8 +125,8 @@ def lived(memory, given):
     return mind.recall("terrified"), mind.context("terrified"), mind.sleep(), mind.audit()
 
 
-WITHOUT_ARGUMENTS = """audit backlog check_ins consolidate forecast heal index inferences now
-    pause rebuild reindex resume review sleep spaces usage users warm"""
+WITHOUT_ARGUMENTS = """audit backlog check_ins consolidate decisions forecast heal index
+    inferences now pause rebuild reindex resume review sleep spaces usage users warm"""
 VERBS = {
     **{name: lambda m, _, name=name: getattr(m, name)() for name in WITHOUT_ARGUMENTS.split()},
     **{name: lambda m, g, name=name: getattr(m, name)(g.fact)
@@ -138,6 +138,7 @@ VERBS = {
     "backup": copied(Memory.backup),
     "close": lambda m, _: m.close(),
     "conversation": lambda m, g: m.conversation(g.episode),
+    "conversations": lambda m, g: m.conversations("oboe" * g.yes),
     "correct": lambda memory, given: memory.correct(given.fact, given.text),
     "effects": lambda m, g: m.effects(g.episode),
     "exclude": lambda m, _: m.exclude("home"),
@@ -153,6 +154,7 @@ VERBS = {
     "scoped": lambda m, _: m.scoped().facts(),
     "search": lambda m, g: m.search("live running oboe", 50, spread=g.yes),
     "settle": lambda m, g: m.settle(g.decidable, g.yes, "agent" if g.day % 4 == 0 else "user"),
+    "transcript": lambda m, g: m.transcript(g.episode),
     "undo": lambda m, g: m.undo(g.decidable if g.yes else None),
 }  # fmt: skip
 OFTEN = ["add", "consolidate"] * 5 + ["erase", "reject", "resume", "include", "sleep", "undo"] * 2

@@ -28,6 +28,7 @@ from stilltrue.records import (
     Span,
     Stages,
 )
+from stilltrue.records.browsing import Conversation, Conversations, Decided, Transcript, Turn
 from stilltrue.records.lived import Access, Night, Recollection, Remembered, Temperament, Trace
 from stilltrue.records.sleep import Audit, Authorship, Grounds, Inference, Outlier, Rewrite, Slept
 from stilltrue.records.upkeep import Check, Erasure, Forecast, Person, Question, Repair, Usage
@@ -50,6 +51,9 @@ __all__ = [
     "Check",
     "Claim",
     "Context",
+    "Conversation",
+    "Conversations",
+    "Decided",
     "Episode",
     "Erasure",
     "Event",
@@ -83,6 +87,8 @@ __all__ = [
     "StoreError",
     "Temperament",
     "Trace",
+    "Transcript",
+    "Turn",
     "Usage",
 ]
 

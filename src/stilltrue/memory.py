@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
+from heapq import merge
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, get_args
@@ -19,6 +20,7 @@ from stilltrue.consolidate.chats import Chats
 from stilltrue.consolidate.draft import Draft
 from stilltrue.decisions import erasure
 from stilltrue.decisions.facts import Decisions
+from stilltrue.decisions.recent import on_facts
 from stilltrue.engine import Engine, Workspace
 from stilltrue.errors import InputError, NotFoundError
 from stilltrue.forecast import review
@@ -29,6 +31,7 @@ from stilltrue.models.local import Models
 from stilltrue.policy import access, people
 from stilltrue.policy.spaces import is_repository
 from stilltrue.policy.view import View
+from stilltrue.recall import browse
 from stilltrue.recall.context import Composer
 from stilltrue.recall.explain import explain
 from stilltrue.recall.inferred import inference
@@ -52,6 +55,7 @@ from stilltrue.records import (
     Stages,
     Status,
 )
+from stilltrue.records.browsing import Conversations, Decided, Transcript
 from stilltrue.records.lived import Night, Temperament
 from stilltrue.records.sleep import (
     PREFIX,
@@ -315,15 +319,25 @@ class Memory:
         return hits
 
     def context(
-        self, query: str, budget: int = 1500, now: Moment | None = None, hurry: bool = False
+        self,
+        query: str,
+        budget: int = 1500,
+        now: Moment | None = None,
+        hurry: bool = False,
+        preview: bool = False,
     ) -> Context:
-        """What to tell a chat model before it answers `query`, in at most `budget` tokens."""
+        """What to tell a chat model before it answers `query`, in at most `budget` tokens.
+
+        A `preview` does not count as a use of any fact, and uses up no check-in.
+        """
         text, budget = check.text(query, "The query"), check.count(budget, "`budget`")
         view, engine = self._searchable_view(now), self._engine
         with view.reading():
             request = read_request(view, read_query(view, text), hurry)
             composer = Composer(view, request, engine.pending, engine.stages, budget, stale_already)
             context = composer.compose()
+            if preview:
+                return context
             view.store.tallies.count_uses(composer.used)
         return context
 
@@ -367,6 +381,18 @@ class Memory:
             view.named_episodes([id])
             rows = view.index.around(view.store.episodes.seqs([id])[id], around, self.space)
             return list(map(view.shown, view.episodes(rows).values()))
+
+    def conversations(self, query: str = "", offset: int = 0, limit: int = 50) -> Conversations:
+        """Conversations and documents, last stored first, with `query` in a turn or a name."""
+        view, query = self._view(), check.text(query, "The query")
+        with view.reading():
+            return browse.conversations(view, query, _page(offset, limit))
+
+    def transcript(self, id: str, query: str = "", offset: int = 0, limit: int = 50) -> Transcript:
+        """The whole conversation or document of an episode, or its turns that hold `query`."""
+        view, query = self._view(), check.text(query, "The query")
+        with view.reading():
+            return browse.transcript(view, id, query, _page(offset, limit))
 
     def warm(self) -> None:
         """Load the models and this user's indexes now, so that the first request need not."""
@@ -427,11 +453,21 @@ class Memory:
         self._decisions.retract(self._stated(id), self.space, access.actor(self._scope, actor))
         return self._changed(id)
 
+    def decisions(self, limit: int = 20) -> list[Decided]:
+        """What the user and their agents have decided, latest first. `undo` takes each id."""
+        from stilltrue.sleep.decisions import on_inferences
+
+        with self._reading() as view:
+            both = merge(on_facts(view), on_inferences(view), key=lambda d: d.at, reverse=True)
+            return list(islice(both, check.count(limit, "`limit`")))
+
     def undo(self, id: str | None = None) -> Fact | Inference:
-        """Take back the last decision or repair on this id, or else the user's last decision."""
+        """Take back a decision: by its own id, the last on this id, or else the user's last."""
         if inference := self._undo_inference(id):
             return inference
-        return self._changed(self._decisions.undo(id and self._changed(id).id, self.space))
+        if id is not None and not is_decision(id):
+            self._changed(id)
+        return self._changed(self._decisions.undo(id, self.space))
 
     def preview_erase(
         self, id: str | None = None, *, conversation: str | None = None, user: str | None = None
@@ -776,10 +812,10 @@ class Memory:
         """None where the decision to take back is one on a fact."""
         from stilltrue.sleep import decisions
 
-        if id is not None and not is_inference(id):
+        if id is not None and not (is_inference(id) or is_decision(id)):
             return None
         if (verdict := decisions.last(self._view(), id)) is None:
-            if id is None:
+            if id is None or is_decision(id):
                 return None
             raise InputError("There is no decision to undo.")
         before = self._inference(verdict.id)
@@ -820,6 +856,14 @@ def _topic(topic: str) -> str:
 
 def is_inference(id: str) -> bool:
     return check.text(id, "An id").startswith(PREFIX)
+
+
+def is_decision(id: str) -> bool:
+    return check.text(id, "An id").startswith("d_")
+
+
+def _page(offset: int, limit: int) -> slice:
+    return slice(start := check.count(offset, "`offset`"), start + check.count(limit, "`limit`"))
 
 
 def _checked_scope(user: str, space: str | None) -> Scope:

@@ -167,7 +167,8 @@ class Decisions:
                 first.actor == OWNER
                 if id is None
                 else any(
-                    event.fact == id or (event.by_fact == id and event.code == "corrected")
+                    id in (event.fact, event.decision)
+                    or (event.by_fact == id and event.code == "corrected")
                     for event in events
                 )
             )

@@ -26,10 +26,11 @@ NEEDS = {
     for need, verbs in {
         Need.ANYONE: """check_ins close context now report restricted retract review scoped search
             settle warm why""",
-        Need.SPACE: """add audit chats confirm conversation correct effects facts for_person
-            forecast inferences links lived lock merge reject remember unlock""",
-        Need.USER: """backlog claim consolidate erase exclude export heal import_export include
-            index pause people preview_erase rebuild reindex resume revert sleep spaces undo
+        Need.SPACE: """add audit chats confirm conversation conversations correct effects facts
+            for_person forecast inferences links lived lock merge reject remember transcript
+            unlock""",
+        Need.USER: """backlog claim consolidate decisions erase exclude export heal import_export
+            include index pause people preview_erase rebuild reindex resume revert sleep spaces undo
             usage""",
         Need.STORE: "backup doctor grant granted grants move_to revoke users",
     }.items()

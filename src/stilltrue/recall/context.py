@@ -61,7 +61,8 @@ class Composer:
         self._essentials(current)
         if self._stages.premise_check:
             for each in outdated_premises(self._view, self._request, ratings):
-                self._outdated("warnings", each)
+                if self._outdated("warnings", each):
+                    self._page.warned.append(each.fact.id)
         everyday = current & table["owners"] & ~table["sensitive"]
         self._fill("instructions", ratings.best(everyday & table["instruction"]), INSTRUCTIONS)
         self._state(everyday)

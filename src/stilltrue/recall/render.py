@@ -19,6 +19,7 @@ class Sections:
     used: int = 0
     facts: set[str] = field(default_factory=set)  # the ids of those shown
     said: set[str] = field(default_factory=set)  # words, in their plain form
+    warned: list[str] = field(default_factory=list)  # the ids of those warned of
     _used_by_stable: int = 0
     _overflowed: bool = False
     _lines: dict[str, list[str]] = field(default_factory=dict)
@@ -72,6 +73,7 @@ class Sections:
             warnings=tuple(self._lines.get("warnings", ())),
             sources=tuple(self._sources),
             tokens=self.used,
+            warned=tuple(self.warned),
         )
 
     def _render(self, sections: Iterable[str]) -> str:

@@ -237,6 +237,7 @@ class Context:
     warnings: tuple[str, ...]
     sources: tuple[str, ...]
     tokens: int
+    warned: tuple[str, ...] = ()  # the id of the fact behind each warning
 
     def __str__(self) -> str:
         return self.text

@@ -61,6 +61,7 @@ class Authorship:
     inferences: int
     share: float  # of all their characters
     rulings: int  # doubts and replacements that it raised or lifted
+    verbatim: int = 0  # how many of its facts keep the speaker's own words
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,19 +1,23 @@
 """The web page: its files, which hold no data, and the paged reading that it needs."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import filterfalse
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from fastapi import APIRouter, Body, HTTPException, Query, Response
 from pydantic import AwareDatetime, BaseModel, Field
 
 from stilltrue import Explanation, Fact, Forecast, Memory, NotFoundError
+from stilltrue.records import Status
 from stilltrue.records.lived import Remembered
 from stilltrue.records.sleep import Inference
 from stilltrue.server.guard import Calling
+from stilltrue.text.plain import fold
 
 _FOLDER = Path(__file__).with_name("static")
 # Named here because Windows' registry may call a script plain text, which a browser will not run.
@@ -59,7 +63,9 @@ _pages = APIRouter(prefix="/page")
 PAGE = 50
 _SHOWN_IN_ALL, _FEWEST_A_TOPIC, _MOST_LINKS = 80, 3, 12
 _SHELVES = {
-    "believed": ("current", "doubted"),
+    "all": get_args(Status),
+    "used": ("current", "doubted"),
+    "believed": ("current",),
     "doubted": ("doubted",),
     "ended": ("superseded", "expired"),
     "held": ("quarantined",),
@@ -76,9 +82,12 @@ class TokenAccess:
 
 
 class Selection(BaseModel):
-    shelf: Literal["believed", "doubted", "ended", "held", "rejected", "history"] = "believed"
+    shelf: Literal["all", "used", "believed", "doubted", "ended", "held", "rejected", "history"] = (
+        "used"
+    )
     topic: str | None = None  # with none, a few facts of each
     words: str = Field("", max_length=200)
+    labels: dict[str, str] = Field({}, max_length=100)  # what the page calls each topic
     at: AwareDatetime | None = None  # what was true then comes first
     offset: int = Field(0, ge=0)
 
@@ -98,7 +107,7 @@ class Topic:
 
 @dataclass(frozen=True, slots=True)
 class Picture:
-    shelves: dict[str, int]  # how many facts each has, whatever was selected
+    shelves: dict[str, int]  # how many facts with those words each has
     since: datetime | None  # when the first of the selected facts began
     true_then: int
     topics: list[Topic]
@@ -139,10 +148,11 @@ def reach(memory: Calling) -> TokenAccess:
 def facts(memory: Calling, wanted: Selection) -> Picture:
     everything = memory.facts(None)
     texts = {fact.id: fact.text for fact in everything}
-    kept = [fact for fact in everything if not fact.merged_into]
-    chosen = list(_selected(kept, wanted))
+    kept = list(_matching(everything, wanted))
+    shelved = (fact for fact in kept if fact.status in _SHELVES[wanted.shelf])
+    chosen = [fact for fact in shelved if wanted.topic in (None, fact.topic)]
     past = memory.facts(None, as_of=wanted.at) if wanted.at else []
-    then = {f.id for f in past if f.status in _SHELVES["believed"]} & {f.id for f in chosen}
+    then = {f.id for f in past if f.status in _SHELVES["used"]} & {f.id for f in chosen}
     by_topic: dict[str, list[Fact]] = defaultdict(list)
     for fact in sorted(chosen, key=lambda f: (f.id in then, f.locked, f.said_at), reverse=True):
         by_topic[fact.topic].append(fact)
@@ -161,12 +171,20 @@ def facts(memory: Calling, wanted: Selection) -> Picture:
     )
 
 
-def _selected(found: list[Fact], wanted: Selection) -> Iterator[Fact]:
-    statuses, words = _SHELVES[wanted.shelf], wanted.words.casefold().split()
+def _matching(found: list[Fact], wanted: Selection) -> Iterator[Fact]:
+    """Each word may be in the fact, or in the name of its topic."""
+    words = _loosely(wanted.words).split()
     for fact in found:
-        shelved = fact.status in statuses and wanted.topic in (None, fact.topic)
-        if shelved and (not words or all(word in fact.text.casefold() for word in words)):
+        label = wanted.labels.get(fact.topic, "")
+        text = _loosely(f"{fact.text} {fact.topic} {label}") if words else ""
+        if not fact.merged_into and all(word in text for word in words):
             yield fact
+
+
+def _loosely(text: str) -> str:
+    """Without the case, accents and apostrophes that people type in different ways."""
+    letters = unicodedata.normalize("NFKD", fold(text).casefold().replace("'", ""))
+    return letters if letters.isascii() else "".join(filterfalse(unicodedata.combining, letters))
 
 
 @_pages.post("/forecast")

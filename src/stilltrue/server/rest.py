@@ -35,6 +35,8 @@ class Route:
 ROUTES = [
     Route("add", "POST", "/messages"),
     Route("conversation", "GET", "/messages/{id}/conversation"),
+    Route("transcript", "POST", "/messages/{id}/transcript"),
+    Route("conversations", "POST", "/conversations"),
     Route("effects", "GET", "/messages/{id}/effects"),
     Route("search", "POST", "/search"),
     Route("context", "POST", "/context"),
@@ -46,6 +48,7 @@ ROUTES = [
         Route(verb, "POST", f"/facts/{{id}}/{verb}")
         for verb in ("confirm", "correct", "reject", "lock", "unlock", "merge", "settle", "retract")
     ),
+    Route("decisions", "GET", "/decisions"),
     Route("undo", "POST", "/undo"),
     Route("forecast", "GET", "/forecast"),
     Route("review", "GET", "/review"),

@@ -48,9 +48,11 @@ def _authors(view: View, facts: list[Fact], entries: list[Entry]) -> Iterator[Au
     events = (e for fact in facts for e in view.cache.events(fact.id, view.scope.space))
     rulings = Counter(event.actor for event in events if event.action in _RULINGS)
     stated, inferred = Counter(f.author for f in facts), Counter(e.author for e in entries)
+    verbatim = Counter(f.author for f in facts if any(c.check == "own words" for c in f.claims))
     for author in sorted({*written, *rulings}, key=lambda author: (-written[author], author)):
         share = round(written[author] / written.total(), 3)
-        yield Authorship(author, stated[author], inferred[author], share, rulings[author])
+        counts = stated[author], inferred[author]
+        yield Authorship(author, *counts, share, rulings[author], verbatim[author])
 
 
 def _rewrites(view: View, entry: Entry) -> Iterator[Rewrite]:

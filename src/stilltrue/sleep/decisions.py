@@ -1,15 +1,20 @@
 """The user's decisions on inferences. What they reject stays out, also in other words."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from stilltrue.errors import InputError
+from stilltrue.errors import InputError, NotFoundError
 from stilltrue.policy.view import View
-from stilltrue.records import OWNER
+from stilltrue.records import OWNER, Action
+from stilltrue.records.browsing import Decided
 from stilltrue.sleep.listing import REJECTED, find
 from stilltrue.state.fact_cache import FactCache
-from stilltrue.store.account import ticks
+from stilltrue.store.account import ticks, time_of
 from stilltrue.store.inferences import Entry, Ruling
+
+_ALIKE = "temporal", "resonance"
+_STRANDS = {"thread": ("narrative",), "pattern": _ALIKE, "cluster": _ALIKE}
 
 
 def decide(view: View, id: str, accepted: bool) -> None:
@@ -25,6 +30,15 @@ def decide(view: View, id: str, accepted: bool) -> None:
         elif not accepted and found.status != "rejected":
             store.inferences.decide(entry, "rejected", ticks(view.now))
             store.notes.put(REJECTED, id, entry, found.sources)
+            beside = store.inferences.of_units([entry.unit])
+            store.inferences.remove(each.id for each in beside if is_strand_of(each, entry))
+
+
+def is_strand_of(edge: Entry, group: Entry) -> bool:
+    """Whether an edge only links two members of a group, and so stands or falls with it."""
+    grouping = edge.kind == "edge" and edge.facet in _STRANDS.get(group.kind, ())
+    within = set(edge.sources.split()) <= set(group.sources.split())
+    return grouping and within and edge.confirmed_by != OWNER
 
 
 def last(view: View, id: str | None) -> Ruling | None:
@@ -32,12 +46,25 @@ def last(view: View, id: str | None) -> Ruling | None:
     space = view.scope.space
     with view.reading(episodes=False):
         seen = (each for each in view.store.inferences.verdicts() if view.scope.sees(each.space))
-        own = [each for each in seen if id in (None, each.id) and _is_shown(view, each.id)]
+        own = [
+            each
+            for each in seen
+            if id in (None, each.id, each.decision) and _is_shown(view, each.id)
+        ]
         if id or not own:
             return own[-1] if own else None
         firsts = (events[0] for events in view.cache.decisions.values())
         later = (e for e in firsts if e.actor == OWNER and e.recorded_at > own[-1].at)
         return None if any(view.cache.standing(e.fact, space) for e in later) else own[-1]
+
+
+def on_inferences(view: View) -> Iterator[Decided]:
+    """Those that stand, latest first. Use it within a reading."""
+    for each in reversed(view.store.inferences.verdicts()):
+        with suppress(NotFoundError):
+            action: Action = "rejected" if each.action == "rejected" else "confirmed"
+            text = find(view, each.id)[1].text
+            yield Decided(each.decision, each.id, text, action, "decided", OWNER, time_of(each.at))
 
 
 def _is_shown(view: View, id: str) -> bool:

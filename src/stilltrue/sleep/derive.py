@@ -7,13 +7,13 @@ from stilltrue.policy.view import View
 from stilltrue.records import OWNER
 from stilltrue.records.sleep import Slept
 from stilltrue.sleep import corrections, sittings
-from stilltrue.sleep.decisions import Rejections
+from stilltrue.sleep.decisions import Rejections, is_strand_of
 from stilltrue.sleep.evidence import Unit, known_facts
 from stilltrue.sleep.themes import Themes
 from stilltrue.sleep.wording import worded
 from stilltrue.store.inferences import WHOLE, Entry
 
-RULES = "1"  # change it with any rule of derivation, so that every unit is made again
+RULES = "2"  # change it with any rule of derivation, so that every unit is made again
 _UNITS_AT_ONCE = 200  # so that no other writer waits long
 
 
@@ -78,10 +78,14 @@ class _Derivation:
         return True
 
     def _made(self, name: str, unit: Unit) -> list[Entry]:
+        made = [
+            each._replace(unit=name, confirmed_by=self._confirmer(each)) for each in unit.make()
+        ]
+        barred = {each for each in made if self._rejections.bar(each)}
         return [
-            worded(self._store, each._replace(unit=name, confirmed_by=self._confirmer(each)))
-            for each in unit.make()
-            if not self._rejections.bar(each)
+            worded(self._store, each)
+            for each in made
+            if each not in barred and not any(is_strand_of(each, group) for group in barred)
         ]
 
     def _confirmer(self, entry: Entry) -> str | None:

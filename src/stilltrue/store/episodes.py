@@ -175,6 +175,11 @@ class Episodes:
         rows = self._account.rows(sql)
         return {id for id, whole in rows if whole}, {id for id, whole in rows if not whole}
 
+    def conversations(self) -> list[str]:
+        sql = """SELECT DISTINCT conversation FROM episodes
+                 WHERE owner = ? AND conversation IS NOT NULL"""
+        return [name for (name,) in self._account.rows(sql)]
+
     def features(self, after: int) -> NDArray[Any]:
         sql = "SELECT data FROM outlines WHERE owner = ? AND episode > ? ORDER BY episode"
         return np.frombuffer(b"".join([row[0] for row in self._account.rows(sql, after)]), FEATURES)

@@ -1,9 +1,9 @@
 // What the owner can decide about a fact.
 
-import { emit, mayChange, post, session } from "./api.js";
+import { Problem, emit, get, mayChange, post, session } from "./api.js";
 import { debounced, h } from "./dom.js";
 import { button, dialog, field, guarded, notice, region, submit, toast } from "./parts.js";
-import { count, date, number } from "./words.js";
+import { STATUSES, TOPIC_NAMES, count, date, number, quoted } from "./words.js";
 
 const LISTED = 8;
 
@@ -12,28 +12,37 @@ export const mayUndo = () => !session.reach.confined;
 /** With no id, the owner's last decision. */
 export async function undo(id) {
   const restored = await post("/api/undo", { id });
-  toast(`Undone: “${restored.text}”`);
+  toast(`Undone: ${quoted(restored.text)}`);
   emit("changed");
 }
 
-function done(message, id) {
-  toast(message, mayUndo() && button("Undo", () => undo(id), "inverse"));
-  emit("changed");
-}
-
-export async function decide(id, verb, message, body) {
+/**
+ * `shown` is a fact or an inference as the page drew it. An answer to that is not an answer to
+ * what another tab, an assistant or later words have since made of it.
+ */
+export async function decide(shown, verb, outcome, body) {
+  const { id, text } = shown;
+  const why = await get(`/api/facts/${id}`).catch((error) => {
+    if (error.code !== 404) throw error;
+  });
+  const fresh = why?.fact ?? why?.inference;
+  if (!fresh || fresh.status !== shown.status || fresh.merged_into) {
+    const now = !fresh ? "Gone" : fresh.merged_into ? "Merged" : STATUSES[fresh.status][0];
+    emit("changed");
+    throw new Problem(`Nothing was done: ${quoted(text)} has changed meanwhile. Now: ${now}.`, 409);
+  }
   await post(`/api/facts/${id}/${verb}`, body);
-  done(message, id);
+  toast(`${outcome}: ${quoted(text)}`, mayUndo() && button("Undo", () => undo(id), "inverse"));
+  emit("changed");
 }
 
-export const confirm = (fact) => decide(fact.id, "confirm", "Confirmed as true today.");
+export const confirm = (fact) => decide(fact, "confirm", "Confirmed as true today");
 
 function correct(fact) {
   const text = h("textarea.said", { rows: 3, required: true, autofocus: true }, fact.text);
   const onsubmit = guarded(async () => {
-    await post(`/api/facts/${fact.id}/correct`, { text: text.value });
+    await decide(fact, "correct", "Corrected", { text: text.value });
     box.close();
-    done("Corrected. The old wording stays in its history.", fact.id);
   });
   const box = dialog("Correct this", h("form.stack", { onsubmit },
     field("What is true, in your own words", text),
@@ -44,8 +53,11 @@ function correct(fact) {
 export function picker(label, selection, fits, choose) {
   const oninput = debounced(() => found.reload());
   const words = h("input", { type: "search", maxlength: 200, autofocus: true, oninput });
+  const searched = { ...selection, topic: null };
+  const wanted = () =>
+    (words.value.trim() ? { ...searched, words: words.value, labels: TOPIC_NAMES } : selection);
   const found = region(
-    () => post("/page/facts", { ...(words.value.trim() ? {} : selection), words: words.value }),
+    () => post("/page/facts", wanted()),
     ({ topics }) => {
       const facts = topics.flatMap((topic) => topic.rows.map((row) => row.fact)).filter(fits);
       if (!facts.length) return h("p.muted", "Nothing fits. Type a word to search every topic.");
@@ -59,9 +71,8 @@ function merge(fact) {
   const fits = (other) =>
     other.id !== fact.id && other.space === fact.space && other.speaker === fact.speaker;
   const choose = async (other) => {
-    await post(`/api/facts/${fact.id}/merge`, { into: other.id });
+    await decide(fact, "merge", "Merged into the other", { into: other.id });
     box.close();
-    done("Merged. The one that stays has the evidence of both.", fact.id);
   };
   const box = dialog("Merge with another", h("div.stack",
     h("blockquote.said", fact.text),
@@ -103,27 +114,28 @@ export function actions(fact) {
   const believed = ["current", "doubted"].includes(fact.status);
   const act = (label, action, kind = "small") =>
     button(label, action, kind, { "data-key": `${fact.id} ${label.replace("Unl", "L")}` });
-  const verb = (label, ...how) => act(label, () => decide(fact.id, ...how));
+  const verb = (label, ...how) => act(label, () => decide(fact, ...how));
   return h("div.buttons", { role: "group", "aria-label": "Decide" },
     act(believed ? "Still true" : "It is true", () => confirm(fact)),
     believed && !fact.locked &&
-      verb("No longer true", "settle", "Marked as no longer true.", { still_true: false }),
+      verb("No longer true", "settle", "Marked as no longer true", { still_true: false }),
     act("Correct", () => correct(fact)),
     fact.locked
-      ? verb("Unlock", "unlock", "Unlocked. Later words can change it again.")
-      : believed && verb("Lock", "lock", "Locked. Nothing said later will change it."),
+      ? verb("Unlock", "unlock", "Unlocked, so later words can change it")
+      : believed && verb("Lock", "lock", "Locked against anything said later"),
     believed && act("Merge", () => merge(fact)),
-    fact.status !== "rejected" &&
-      verb("Reject", "reject", "Rejected as never true. Only you can bring it back."),
+    fact.status !== "rejected" && verb("Reject", "reject", "Rejected as never true"),
     !session.reach.confined && act("Erase", () => erase({ id: fact.id }), "small.risky"));
 }
 
+/** The buttons that apply to an inference as it stands. */
 export function inferenceActions(inference) {
-  const verb = (label, ...how) =>
-    button(label, () => decide(inference.id, ...how), "small", {
-      "data-key": `${inference.id} ${label}`,
-    });
+  const { id, status, confirmed_by } = inference;
+  const act = (label, action) => button(label, action, "small", { "data-key": `${id} ${label}` });
+  const open = ["proposed", "confirmed"].includes(status) && confirmed_by !== "user";
   return !session.reach.confined && h("div.buttons",
-    inference.confirmed_by !== "user" && verb("That’s right", "confirm", "Confirmed."),
-    inference.status !== "rejected" && verb("Reject", "reject", "Rejected. It will not return."));
+    open && act("That’s right", () => decide(inference, "confirm", "Confirmed")),
+    status === "rejected"
+      ? act("Undo rejection", () => undo(id))
+      : act("Reject", () => decide(inference, "reject", "Rejected")));
 }

@@ -1,20 +1,13 @@
 // Add: write, import, export, and decide what is kept.
 
-import {
-  emit, events, get, post, refreshStatus, request, session, unread, upload,
-} from "./api.js";
+import { emit, events, post, refreshStatus, request, session, unread, upload } from "./api.js";
 import { h, icon, swap } from "./dom.js";
-import {
-  button, checkbox, field, guarded, heading, messageOf, notice, region, statusPill, submit, toast,
-} from "./parts.js";
+import { entry } from "./entry.js";
+import { button, checkbox, guarded, heading, messageOf, notice, submit, toast } from "./parts.js";
 import { switcher } from "./settings.js";
-import { opener } from "./why.js";
 import { TOPICS, count, percent } from "./words.js";
 
 const MOST_SKIPPED = 20;
-
-let written = null; // the id of the last entry, whose effects are shown
-events.addEventListener("erased", () => (written = null));
 
 const card = (title, ...children) => h("section.card.stack", h("h2", title), children);
 
@@ -27,10 +20,12 @@ export function add() {
     const { paused, excluded } = session.status;
     inputs.disabled = paused;
     progress.update();
+    writing.update();
     if (drawn !== `${paused} ${excluded}`) swap(keeping, controls());
     drawn = `${paused} ${excluded}`;
   };
   onStatus();
+  writing.refresh();
   const lead = "Write a line, or bring a whole history. You decide what is kept.";
   return {
     node: [
@@ -42,38 +37,14 @@ export function add() {
   };
 }
 
-function entry() {
-  const text = h("textarea.said", {
-    rows: 5, required: true, placeholder: "I moved to Bristol last month.",
-  });
-  const day = h("input", { type: "date", max: new Date().toLocaleDateString("sv") });
-  const outcome = region(() => written && get(`/api/messages/${written}/effects`), (facts) => {
-    if (!facts) return null;
-    if (facts.length) {
-      return h("ul.losses", facts.map((f) => h("li", statusPill(f.status), " ", opener(f))));
-    }
-    if (session.reach.confined) return h("p.muted", "Saved. Its facts will appear under Now.");
-    return h("p.muted", unread() ? "Saved. Reading it…" : "Saved. It states no lasting fact.");
-  });
-  const onsubmit = guarded(async () => {
-    const at = day.value && day.value !== day.max ? `${day.value}T12:00` : null;
-    [{ id: written }] = await post("/api/messages", { messages: text.value, at });
-    text.value = "";
-    await refreshStatus();
-    emit("changed");
-  });
-  const node = card("Write an entry", h("form.stack", { onsubmit },
-    field("In your own words", text),
-    h("div.spread", field("When, if not today", day), submit("Remember this"))),
-  h("div", { role: "status" }, outcome));
-  return { node, refresh: outcome.reload };
-}
+// An import goes on in another view, and its outcome is here when the owner comes back.
+const imports = h("ul.imports", { "aria-live": "polite" });
+events.addEventListener("erased", () => swap(imports));
 
 function importer() {
   let own = false;
-  const results = h("ul.imports", { "aria-live": "polite" });
   const take = async (files) => {
-    for (const file of files) await importFile(file, own, results);
+    for (const file of files) await importFile(file, own);
   };
   const onchange = () => {
     take([...chooser.files]);
@@ -92,13 +63,14 @@ function importer() {
       "Or text, Markdown, PDF or Word."));
   return card("Import a history or a document", zone,
     checkbox("I wrote these documents about myself, like a diary", own, (on) => (own = on)),
-    results);
+    imports);
 }
 
-async function importFile(file, own_writing, results) {
+async function importFile(file, own_writing) {
   const meter = h("progress", { value: 0, "aria-label": "Sending" });
   const state = h("div", meter);
-  results.prepend(h("li", h("strong", file.name), state));
+  imports.prepend(h("li", h("strong", file.name), state));
+  state.scrollIntoView({ block: "nearest" });
   const onProgress = (share) =>
     (share < 1 ? (meter.value = share) : meter.removeAttribute("value"));
   const query = new URLSearchParams({ name: file.name.slice(-200), own_writing });
@@ -110,11 +82,11 @@ async function importFile(file, own_writing, results) {
         added ? `${added.toLocaleString()} of them new.` : "none of them new."),
       skipped.length > 0 && h("details", h("summary", `${skipped.length} left out`),
         h("ul.losses", skipped.slice(0, MOST_SKIPPED).map((why) => h("li", why)))));
-    await refreshStatus();
-    emit("changed");
   } catch (error) {
     swap(state, notice("bad", messageOf(error)));
+    if (!state.isConnected) toast(`${file.name} was not imported. ${error.message}`, null, "bad");
   }
+  emit("stored"); // even a failed import may have stored its first part
 }
 
 function reading() {
@@ -125,6 +97,7 @@ function reading() {
     await refreshStatus();
   };
   const node = notice("info", words, meter, button("Read now", readNow, "small"));
+  node.classList.add("reading");
   const update = () => {
     const [left, failed] = [unread(), session.status.backlog?.failed ?? []];
     if (most && !left) toast("Everything has been read.");

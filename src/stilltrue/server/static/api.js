@@ -1,4 +1,6 @@
-// The token, whose memory is shown, and every request to the server.
+// Every request to the server, and what it last said of itself.
+
+import { scope, token } from "./signin.js";
 
 /** `status` is /api/status, and `reach` is what the token may use. */
 export const session = { status: null, reach: null };
@@ -7,36 +9,10 @@ export const session = { status: null, reach: null };
 export const events = new EventTarget();
 export const emit = (name) => events.dispatchEvent(new Event(name));
 
-export const token = () => sessionStorage.getItem("token") ?? localStorage.getItem("token");
-export const isRemembered = () => localStorage.getItem("token") === token();
-
-export function rememberToken(remember) {
-  sessionStorage.setItem("token", token());
-  if (remember) localStorage.setItem("token", token());
-  else localStorage.removeItem("token");
-}
-
-export function signIn(given) {
-  sessionStorage.clear();
-  sessionStorage.setItem("token", given.replace(/[^ -~]/g, "").trim());
-}
-
-export function signOut() {
-  if (isRemembered()) localStorage.removeItem("token");
-  sessionStorage.clear();
-}
-
-/** It reloads, so that nothing of one person's memory stays on the page of another. */
-export async function switchTo(scope) {
-  await get(`/api/status?${new URLSearchParams(scope)}`); // so that a bad name is not kept
-  sessionStorage.setItem("scope", JSON.stringify(scope));
-  location.reload();
-}
-
 function headers() {
-  const scope = Object.entries(JSON.parse(sessionStorage.getItem("scope") ?? "{}"));
-  const named = scope.map(([name, value]) => [`X-Stilltrue-${name}`, encodeURIComponent(value)]);
-  return { Authorization: `Bearer ${token()}`, ...Object.fromEntries(named) };
+  const named = Object.entries(JSON.parse(scope ?? "{}"))
+    .map(([name, value]) => [`X-Stilltrue-${name}`, encodeURIComponent(value)]);
+  return { Authorization: `Bearer ${token}`, ...Object.fromEntries(named) };
 }
 
 export class Problem extends Error {
@@ -48,44 +24,70 @@ export class Problem extends Error {
 
 const UNREACHABLE = "The server does not answer. Is “stilltrue serve” still running?";
 
-function refusal(code, body, path) {
+export function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The sentence in an error's body. Each chat server has a shape of its own. */
+export function reasonIn(body) {
+  if (typeof body === "string") return body.trim().slice(0, 500) || undefined;
+  const inner = Array.isArray(body) ? body[0] : body?.error ?? body?.message ?? body?.detail;
+  return inner ? reasonIn(inner) : undefined;
+}
+
+function refusal(code, text, path) {
   // A 401 from /v1 is the chat model's, about its own key.
   if (code === 401 && !path.startsWith("/v1")) emit("refused");
-  return new Problem(body?.error?.message ?? `The server failed with status ${code}.`, code);
+  const reason = reasonIn(parsed(text) ?? (text.trimStart().startsWith("<") ? "" : text));
+  return new Problem(reason ?? `The server failed with status ${code}.`, code);
+}
+
+function unreachable(error) {
+  throw error.name === "AbortError" ? error : new Problem(UNREACHABLE, 0);
 }
 
 export async function request(path, body, options = {}) {
   const sent = body === undefined ? {} : { method: "POST", body: JSON.stringify(body) };
   const all = { ...headers(), "Content-Type": "application/json", ...options.headers };
-  const reply = await fetch(path, { ...sent, ...options, headers: all }).catch((error) => {
-    throw error.name === "AbortError" ? error : new Problem(UNREACHABLE, 0);
-  });
-  if (!reply.ok) throw refusal(reply.status, await reply.json().catch(() => null), path);
+  const reply = await fetch(path, { ...sent, ...options, headers: all }).catch(unreachable);
+  if (!reply.ok) throw refusal(reply.status, await reply.text().catch(() => ""), path);
   return reply;
 }
 
-export const get = async (path) => (await request(path)).json();
+async function data(reply) {
+  const found = reply.status === 204 ? null : parsed(await reply.text().catch(unreachable));
+  if (found === undefined) throw new Problem("The server’s answer cannot be read.", 502);
+  return found;
+}
 
-export async function post(path, body = {}) {
-  const reply = await request(path, body);
-  return reply.status === 204 ? null : reply.json();
+export const get = async (path) => data(await request(path));
+export const post = async (path, body = {}) => data(await request(path, body));
+
+/** A token is tried before it replaces the one that every tab is using. */
+export async function accepts(given) {
+  const options = { headers: { Authorization: `Bearer ${given}` } };
+  return (await fetch("/api/status", options).catch(unreachable)).status !== 401;
 }
 
 /** `fetch` cannot say how much of a file has gone. */
-export function upload(path, file, onProgress) {
-  return new Promise((resolve, reject) => {
-    const call = new XMLHttpRequest();
-    call.open("POST", path);
-    call.responseType = "json";
-    for (const [name, value] of Object.entries(headers())) call.setRequestHeader(name, value);
-    call.upload.onprogress = (event) => onProgress(event.loaded / (event.total || 1));
-    call.onerror = () => reject(new Problem("It could not be sent. Zip a folder first.", 0));
-    call.onload = () =>
-      call.status === 200
-        ? resolve(call.response)
-        : reject(refusal(call.status, call.response, path));
+export async function upload(path, file, onProgress) {
+  const call = new XMLHttpRequest();
+  call.open("POST", path);
+  for (const [name, value] of Object.entries(headers())) call.setRequestHeader(name, value);
+  call.upload.onprogress = (event) => onProgress(event.loaded / (event.total || 1));
+  await new Promise((resolve) => {
+    call.onloadend = resolve;
     call.send(file);
   });
+  if (call.status === 200) return JSON.parse(call.response);
+  if (call.status) throw refusal(call.status, call.response, path);
+  // A browser fails alike on a file that it cannot read, and on a server that is gone.
+  await refreshStatus();
+  throw new Problem("It could not be sent. If it is a folder, zip it first.", 0);
 }
 
 /** How many messages are still to be read. */

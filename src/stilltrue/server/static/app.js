@@ -1,20 +1,22 @@
 // The frame around the views: signing in, navigation, keys and the server's status.
 
 import { add } from "./add.js";
-import { events, get, refreshStatus, session, signIn, signOut, token, unread } from "./api.js";
+import { emit, events, get, refreshStatus, session, unread } from "./api.js";
 import { ask } from "./ask.js";
 import { h, icon, swap } from "./dom.js";
 import { insight } from "./insight.js";
 import { now } from "./now.js";
 import { button, empty, messageOf, notice } from "./parts.js";
 import { MOST_QUESTIONS, questions, review } from "./review.js";
+import { said } from "./said.js";
 import {
-  account, applyTheme, brand, keysAreOn, shortcuts, signInPage, toggleTheme,
+  account, applyTheme, brand, keysAreOn, shortcuts, signInPage, toggleTheme, tryToken,
 } from "./settings.js";
+import { signOut, token } from "./signin.js";
 import { timeline } from "./timeline.js";
 import { capital, count } from "./words.js";
 
-const VIEWS = new Map(Object.entries({ now, review, timeline, ask, add, insight }));
+const VIEWS = new Map(Object.entries({ now, review, timeline, ask, add, insight, said }));
 const POLL_SECONDS = 1;
 const IDLE_POLLS = 15; // with nothing to read, the status is asked for only this rarely
 const BADGE_DELAY = 600; // counting questions must not hold up the view itself
@@ -32,7 +34,9 @@ function takeToken() {
   const given = location.hash.match(/^#token=(.*)/)?.[1];
   if (given === undefined) return false;
   history.replaceState(null, "", "/");
-  signIn(given);
+  view = null;
+  swap(document.body);
+  tryToken(given).catch((error) => swap(document.body, signInPage(messageOf(error))));
   return true;
 }
 
@@ -103,10 +107,12 @@ function showStatus() {
   view?.onStatus?.();
 }
 
+const checkStatus = () => refreshStatus().catch((error) => announce("bad", messageOf(error)));
+
 async function poll(round = 1) {
   if (!view) return;
   if (!document.hidden && (unread() || round % IDLE_POLLS === 0)) {
-    await refreshStatus().catch((error) => announce("bad", messageOf(error)));
+    await checkStatus();
   }
   setTimeout(poll, POLL_SECONDS * 1000, round + 1);
 }
@@ -128,7 +134,7 @@ function onKey(event) {
 }
 
 async function start() {
-  if (!token()) return swap(document.body, signInPage(false));
+  if (!token) return swap(document.body, signInPage());
   try {
     [session.reach] = await Promise.all([get("/page/reach"), refreshStatus()]);
   } catch (error) {
@@ -148,13 +154,15 @@ events.addEventListener("changed", () => {
   view?.refresh();
   countQuestions();
 });
+events.addEventListener("stored", () => checkStatus().then(() => emit("changed")));
 events.addEventListener("refused", () => {
   view = null;
   signOut();
-  swap(document.body, signInPage(true));
+  swap(document.body, signInPage("The server no longer accepts your token."));
 });
-addEventListener("hashchange", () => (takeToken() ? location.reload() : view && route()));
+addEventListener("hashchange", () => takeToken() || (view && route()));
 addEventListener("keydown", onKey);
+document.addEventListener("visibilitychange", () => view && !document.hidden && checkStatus());
 // A file dropped beside the drop zone would otherwise replace the page.
 for (const name of ["dragover", "drop"]) {
   addEventListener(name, (event) => {
@@ -162,6 +170,5 @@ for (const name of ["dragover", "drop"]) {
   });
 }
 
-takeToken();
 applyTheme();
-start();
+if (!takeToken()) start();

@@ -1,9 +1,10 @@
 // Ask: the exact context that a model would get for a question.
 
-import { events, post, session } from "./api.js";
-import { chat, forgetChat } from "./chat.js";
+import { post, session } from "./api.js";
+import { chat } from "./chat.js";
 import { h, swap } from "./dom.js";
 import { bar, button, heading, region, submit, toast } from "./parts.js";
+import { openWhy } from "./why.js";
 import { count, number } from "./words.js";
 
 const EXAMPLES = [
@@ -18,7 +19,6 @@ const TONES = [
 
 // Kept between visits, so that the effect of a decision can be seen.
 const asked = { query: "", budget: 1000 };
-events.addEventListener("erased", forgetChat);
 
 export function ask() {
   const query = h("input.said", {
@@ -42,7 +42,7 @@ export function ask() {
   };
   const summary = h("p.hidden", { role: "status" });
   const result = region(
-    () => (asked.query ? post("/api/context", asked) : null),
+    () => (asked.query ? post("/api/context", { ...asked, preview: true }) : null),
     (context) => {
       if (!context) return examples(run);
       const warnings = count(context.warnings.length, "warning");
@@ -68,7 +68,7 @@ export function ask() {
 const examples = (run) =>
   h("div.buttons", h("span.muted", "Try"), EXAMPLES.map((text) => button(text, () => run(text))));
 
-function answer({ text, tokens, warnings, sources }) {
+function answer({ text, tokens, warnings, warned, sources }) {
   const copy = async () => {
     await navigator.clipboard.writeText(text);
     toast("Copied.");
@@ -84,9 +84,11 @@ function answer({ text, tokens, warnings, sources }) {
       figure(tokens, `of ${count(asked.budget, "token")} used`, bar(tokens / asked.budget, "good")),
       figure(sources.length, sources.length === 1 ? "message drawn on" : "messages drawn on"),
       figure(warnings.length, warnings.length === 1 ? "warning" : "warnings"),
-      warnings.length > 0 && h("p.notice.doubt", h("span",
-        "The question leans on something that may have changed. ",
-        h("a", { href: "#/review" }, "Review it")))));
+      warned.map((id, index) => h("p.notice.doubt",
+        "The question leans on something that may have changed.",
+        button("Review it", () => openWhy(id), "small", {
+          "aria-label": `Review it: ${warnings[index]}`, "data-key": id,
+        })))));
 }
 
 /** The pieces join up to the very same text. */

@@ -4,7 +4,7 @@ import { emit, get, post, session } from "./api.js";
 import { h } from "./dom.js";
 import { PAGE, bar, button, dialog, empty, pager, pill, region, toast } from "./parts.js";
 import { opener } from "./why.js";
-import { author, capital, count, percent } from "./words.js";
+import { author, capital, count, number, percent } from "./words.js";
 
 const OUTCOMES = { "in use": "good", refused: "bad", reverted: "past", replaced: "past" };
 
@@ -21,7 +21,8 @@ export function authors() {
     const { rewrites } = audit;
     const inUse = new Set(rewrites.filter((r) => r.outcome === "in use").map((r) => r.model));
     return h("div.stack",
-      h("section.card.stack", h("h2", "Who wrote this memory"),
+      h("section.card.stack", h("h2", "Who wrote this memory down"),
+        ownWords(audit.authors),
         audit.authors.map((each) => share(each, inUse.has(each.author)))),
       h("section.card.stack", h("h2", "What chat models reworded"),
         rewrites.slice(offset, offset + PAGE).map(rewrite), pager(offset, rewrites.length, go),
@@ -36,12 +37,21 @@ export function authors() {
   return node;
 }
 
+/** Whoever wrote a fact down, its words may be the speaker's own. */
+function ownWords(authors) {
+  const [own, all] = ["verbatim", "facts"].map((key) =>
+    authors.reduce((sum, each) => sum + each[key], 0));
+  return own > 0 && h("p", `In the speaker’s own words: ${number(own)} of ${count(all, "fact")}.`);
+}
+
 function share({ author: name, facts, inferences, share, rulings }, revertible) {
+  const wrote = facts + inferences > 0;
   const work = [count(facts, "fact"), count(inferences, "summary or link", "summaries and links"),
     `${count(rulings, "ruling")} on what changed`];
   return h("div.gauge",
     h("strong", author(name) === name ? name : capital(author(name))),
-    h("span", `${percent(share)} of the text`), bar(share, "good"),
+    h("span", wrote && `wrote down ${share < 0.01 ? "under 1%" : percent(share)} of the text`),
+    wrote && bar(share, "good"),
     h("span.muted", work.filter((part) => !part.startsWith("0")).join(" · ")),
     revertible && !session.reach.confined && button("Take back", () => revert(name), "small"));
 }

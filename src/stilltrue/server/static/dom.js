@@ -35,6 +35,7 @@ const ICONS = {
   ask: "M4 5h16v11h-9l-4 4v-4H4zM8 9h8M8 12h5",
   add: "M12 5v14M5 12h14",
   insight: "M12 3l2.2 6.8L21 12l-6.8 2.2L12 21l-2.2-6.8L3 12l6.8-2.2z",
+  said: "M6 3h9l4 4v14H6zM9 10h7M9 13.5h7M9 17h4",
   check: "M5 12.5l4.5 4.5L19 7.5",
   close: "M6 6l12 12M18 6L6 18",
   more: "M5 12h.6M11.7 12h.6M18.4 12h.6",

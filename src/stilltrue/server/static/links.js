@@ -1,6 +1,6 @@
 // The links around one fact: what came before it on the left, and after it on the right.
 
-import { picker } from "./actions.js";
+import { inferenceActions, picker } from "./actions.js";
 import { events, get } from "./api.js";
 import { h, svg } from "./dom.js";
 import { button, dialog, empty, region, statusPill } from "./parts.js";
@@ -12,6 +12,7 @@ const FAMILIES = {
   temporal: "In sequence", narrative: "Same story", resonance: "Alike", causal: "Cause and effect",
   epistemic: "Bears it out",
 };
+const family = (edge) => FAMILIES[edge.facet] ?? edge.facet;
 const around = (fact) => `#/insight/links/${fact.id}`;
 
 export function links(id) {
@@ -22,7 +23,7 @@ export function links(id) {
 
 function choose() {
   const go = (fact) => (location.hash = around(fact));
-  dialog("Choose a fact", picker("Find a fact", {}, () => true, go));
+  dialog("Choose a fact", picker("Find a fact", { shelf: "history" }, () => true, go));
 }
 
 function draw({ fact, links, total, inferences }) {
@@ -55,17 +56,21 @@ function neighbours(links, earlier, centre) {
     const change = earlier
       ? (doubt ? "Put in doubt by this" : "Ended by this")
       : (doubt ? "Puts it in doubt" : "Ended it");
-    const names = ways.map(({ edge }) => (edge ? FAMILIES[edge.facet] ?? edge.facet : change));
+    const names = ways.map(({ edge }) => (edge ? family(edge) : change));
     const guess = ways.every(({ edge }) => edge && edge.status !== "confirmed");
     const tone = first ? "guess" : doubt ? "doubt" : "past";
-    return { fact, guess, tone, label: names.join(" · ") + (guess ? " (a guess)" : "") };
+    const edges = ways.map(({ edge }) => edge).filter(Boolean);
+    return { fact, guess, tone, edges, label: names.join(" · ") + (guess ? " (a guess)" : "") };
   });
 }
 
 const column = (label, nodes) =>
-  h("ul.nodes", { "aria-label": label }, nodes.map(({ fact, tone, label }) =>
-    h(`li.${tone}`, h("a.node", { href: around(fact) },
-      h("strong", label), h("span.said", fact.text), h("span.muted", month(fact.said_at))))));
+  h("ul.nodes", { "aria-label": label }, nodes.map(({ fact, tone, label, edges }) =>
+    h(`li.${tone}`, h("div.node",
+      h("strong", label), h("a.said", { href: around(fact) }, fact.text),
+      h("span.muted", month(fact.said_at)),
+      edges.map((edge) => h("div.buttons", { role: "group", "aria-label": `Link: ${edge.text}` },
+        edges.length > 1 && h("span.muted", family(edge)), inferenceActions(edge)))))));
 
 function wires(nodes, earlier) {
   const wire = ({ tone, guess }, index) => {

@@ -5,9 +5,11 @@ import { mayChange, post } from "./api.js";
 import { debounced, h, icon, svg, swap } from "./dom.js";
 import { button, empty, heading, link, messageOf, pager, region, toast } from "./parts.js";
 import { opener } from "./why.js";
-import { AREAS, STATUSES, TOPICS, ago, chance, date, number } from "./words.js";
+import { AREAS, STATUSES, TOPICS, TOPIC_NAMES, ago, chance, date, number } from "./words.js";
 
 const SHELVES = {
+  all: ["Found", "info"],
+  used: ["In use", "info", "Nothing is in use at the moment."],
   believed: ["Believed", "good", "Nothing is believed at the moment."],
   doubted: ["In doubt", "doubt", "No later words have put anything in doubt."],
   ended: ["No longer true", "past", "Nothing has been replaced, or has run out."],
@@ -17,7 +19,7 @@ const SHELVES = {
 const AGEING = 0.1; // the chance of being stale from which a check-in is worth asking
 
 export function now() {
-  const wanted = { shelf: "believed", topic: null, words: "", offset: 0 };
+  const wanted = { shelf: "used", topic: null, words: "", labels: TOPIC_NAMES, offset: 0 };
   const opened = new Set();
   const select = (change) => {
     Object.assign(wanted, { offset: 0 }, change);
@@ -25,15 +27,19 @@ export function now() {
   };
   const search = h("input", {
     type: "search", placeholder: "Find a fact", "aria-label": "Find a fact", maxlength: 200,
-    oninput: debounced(() => select({ words: search.value })),
+    oninput: debounced(() => {
+      const words = search.value.trim();
+      select({ words, shelf: words ? "all" : "used", topic: null });
+    }),
   });
   const shelves = h("div.shelves", { role: "group", "aria-label": "Which facts" });
   const tools = h("div.tools", { hidden: true }, shelves, search);
   const tally = h("p.hidden", { role: "status" });
 
   function draw(picture) {
-    tools.hidden = !Object.values(picture.shelves).some(Boolean);
-    swap(shelves, Object.entries(SHELVES).map(([shelf, [label, tone]]) =>
+    tools.hidden = !picture.shelves.all && !wanted.words;
+    const shown = Object.entries(SHELVES).filter(([shelf]) => shelf !== "all" || wanted.words);
+    swap(shelves, shown.map(([shelf, [label, tone]]) =>
       button([h("strong", number(picture.shelves[shelf])), label], () => select({ shelf }),
         `shelf.${tone}`, { "aria-pressed": shelf === wanted.shelf, "data-key": shelf })));
     tally.textContent = `${picture.topics.reduce((sum, each) => sum + each.total, 0)} found`;

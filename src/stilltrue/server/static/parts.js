@@ -1,6 +1,6 @@
 // The pieces that views share.
 
-import { Problem } from "./api.js";
+import { Problem, events } from "./api.js";
 import { h, icon, swap } from "./dom.js";
 import { STATUSES, count, number } from "./words.js";
 
@@ -30,11 +30,15 @@ export function messageOf(error) {
   throw error;
 }
 
+const topmostToasts = () =>
+  [...document.querySelectorAll("dialog[open] > .toasts")].at(-1) ??
+  document.querySelector("body > .toasts");
+
 /** A message in the topmost layer, where it can be seen, heard and reached. */
 export function toast(message, action, tone = "plain") {
-  const host = [...document.querySelectorAll("dialog[open] > .toasts")].at(-1);
   const note = h(`div.toast.${tone}`, h("span", message), action);
-  (host ?? document.querySelector("body > .toasts")).replaceChildren(note);
+  for (const older of document.querySelectorAll(".toast")) older.remove();
+  topmostToasts()?.append(note);
   const fade = () => (note.matches(":hover, :focus-within") ? linger() : note.remove());
   const linger = () => setTimeout(fade, 9000);
   linger();
@@ -45,7 +49,8 @@ export function guarded(action) {
   let running = false;
   return async (event) => {
     event?.preventDefault();
-    if (running) return;
+    // By the second click of a double click, another fact may be under the pointer.
+    if (running || event?.detail > 1) return;
     running = true;
     const control = event?.submitter ?? event?.currentTarget;
     control?.classList?.add("working");
@@ -99,24 +104,35 @@ export function dialog(title, body, kind = "modal") {
     h("div.toasts", { role: "status" }));
   const key = document.activeElement?.dataset.key;
   node.addEventListener("close", () => {
+    const note = node.querySelector(".toast");
     node.remove();
+    if (note) topmostToasts()?.append(note); // its undo outlasts the dialog
     if (document.activeElement !== document.body) return;
     // What opened it has been drawn again, or is gone.
     const twin = key && document.querySelector(`[data-key="${CSS.escape(key)}"]`);
-    (twin || document.querySelector("main")).focus({ preventScroll: true });
+    (twin || document.querySelector("main"))?.focus({ preventScroll: true });
   });
   document.body.append(node);
   node.showModal();
   return node;
 }
 
-export function pager(offset, total, go) {
+/** A dialog at the side, whose `body` is a region that follows each change to the memory. */
+export function drawer(title, body) {
+  document.querySelector("dialog.drawer")?.close();
+  const node = dialog(title, body, "drawer");
+  const refresh = () => node.open && body.reload();
+  events.addEventListener("changed", refresh);
+  node.addEventListener("close", () => events.removeEventListener("changed", refresh));
+}
+
+export function pager(offset, total, go, [back, on] = ["Newer", "Older"]) {
   if (total <= PAGE && !offset) return null;
   const step = (label, to, disabled) =>
-    button(label, () => go(to), "plain", { disabled, "data-key": label });
+    button(label, null, "plain", { disabled, "data-key": label, onclick: () => go(to) });
   const last = Math.min(offset + PAGE, total);
   return h("div.pager",
-    step("Newer", Math.max(offset - PAGE, 0), !offset),
+    step(back, Math.max(offset - PAGE, 0), !offset),
     h("span", `${number(offset + 1)} to ${number(last)} of ${count(total, "item")}`),
-    step("Older", offset + PAGE, last >= total));
+    step(on, offset + PAGE, last >= total));
 }

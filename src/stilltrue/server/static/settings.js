@@ -1,12 +1,13 @@
 // Signing in, whose memory is shown, the theme and the keys.
 
-import { isRemembered, rememberToken, session, signIn, signOut, switchTo } from "./api.js";
-import { h } from "./dom.js";
-import { button, checkbox, dialog, field, guarded, submit } from "./parts.js";
+import { Problem, accepts, get, session } from "./api.js";
+import { h, swap } from "./dom.js";
+import { button, checkbox, dialog, field, guarded, messageOf, notice, submit } from "./parts.js";
+import { isRemembered, rememberToken, signIn, signOut, switchTo } from "./signin.js";
 
 const REMEMBER = "Remember the token on this device";
 const SHORTCUTS = {
-  Anywhere: [["1 to 6", "Go to a view"], ["/", "Search or ask"], ["?", "This list"],
+  Anywhere: [["1 to 7", "Go to a view"], ["/", "Search or ask"], ["?", "This list"],
     ["Esc", "Close a panel"]],
   "In Review": [["J", "Next"], ["K", "Previous"], ["Y", "Yes, it is true"], ["N", "No, it is not"],
     ["E", "See the evidence"], ["U", "Undo"]],
@@ -16,17 +17,20 @@ export const brand = () =>
   h("span.brand", h("img", { src: "/static/icon.svg", alt: "", width: 28, height: 28 }),
     "stilltrue");
 
-export function signInPage(refused) {
+export async function tryToken(typed, remember) {
+  const given = typed.replace(/[^ -~]/g, "").trim();
+  if (!(await accepts(given))) throw new Problem("The server does not accept that token.", 401);
+  signIn(given, remember);
+}
+
+export function signInPage(refusal) {
   let remember = false;
   const given = h("input", { type: "password", required: true, autocomplete: "off" });
-  const onsubmit = guarded(() => {
-    signIn(given.value);
-    if (remember) rememberToken(true);
-    location.reload();
-  });
+  const trouble = h("div", { role: "alert" }, refusal && notice("bad", refusal));
+  const onsubmit = guarded(() => tryToken(given.value, remember)
+    .catch((error) => swap(trouble, notice("bad", messageOf(error)))));
   return h("main.gate", h("form.card.stack", { onsubmit },
-    brand(), h("h1", "See what your assistant believes"),
-    refused && h("p.notice.bad", { role: "alert" }, "The server does not accept that token."),
+    brand(), h("h1", "See what your assistant believes"), trouble,
     h("p", "This memory is private. To get its token, run this where the server runs:"),
     h("code.command", "stilltrue token"),
     field("Token", given), checkbox(REMEMBER, remember, (on) => (remember = on)), submit("Open"),
@@ -41,6 +45,19 @@ function choice(names, attributes) {
   return [input, h("datalist", { id }, names.map((value) => h("option", { value })))];
 }
 
+const alike = new Intl.Collator("en", { sensitivity: "accent" });
+
+/** The known name that was meant, whatever case it was typed in. */
+const spelled = (typed, names) =>
+  names.includes(typed) ? typed : names.find((name) => !alike.compare(name, typed));
+
+function startNew(kind, scope) {
+  const box = dialog(`Start a new ${kind}?`, h("div.stack",
+    h("p", `There is no ${kind} called `, h("strong", scope[kind]), " yet."),
+    h("div.buttons.end", button("Cancel", () => box.close()),
+      button("Start it", () => switchTo(scope), "primary"))));
+}
+
 export function switcher() {
   const { status, reach } = session;
   const [user, users] = choice(reach.users ?? [], { value: status.user, required: true });
@@ -50,7 +67,15 @@ export function switcher() {
     : choice(reach.spaces, { value: status.space, placeholder: "None" });
   const onsubmit = guarded(async () => {
     const scope = { user: user.value.trim() || status.user, space: space.value.trim() };
-    await switchTo(scope);
+    const reachOf = () => get(`/page/reach?${new URLSearchParams(scope)}`); // refuses a bad name
+    const knownUser = spelled(scope.user, [status.user, ...(await reachOf()).users ?? []]);
+    scope.user = knownUser ?? scope.user;
+    const here = scope.user === status.user && status.space ? [status.space] : [];
+    const knownSpace = spelled(scope.space, ["", ...here, ...(await reachOf()).spaces]);
+    scope.space = knownSpace ?? scope.space;
+    if (knownUser === undefined) startNew("user", scope);
+    else if (knownSpace === undefined) startNew("space", scope);
+    else switchTo(scope);
   });
   return h("form.stack", { onsubmit },
     reach.users ? [field("User", user), users] : h("p", "You are ", h("strong", status.user), "."),

@@ -34,17 +34,20 @@ async function look() {
 }
 
 export function threads() {
-  let limit = STEP;
-  const load = () =>
-    Promise.all(KINDS.map((kind) => get(`/api/inferences?kind=${kind}&limit=${limit + 1}`)));
+  let [limit, open] = [STEP, false];
+  const listed = (query) => get(`/api/inferences?${query}&limit=${limit + 1}`);
+  const live = async (kind) =>
+    (await listed(`kind=${kind}`)).filter((each) => each.status !== "rejected");
+  const load = () => Promise.all([listed("status=rejected"), ...KINDS.map(live)]);
+  const ontoggle = (event) => (open = event.target.open);
   const more = () => {
     limit *= 2;
     return node.reload();
   };
-  const node = region(load, (kinds) => {
+  const node = region(load, ([rejected, ...kinds]) => {
     const again = !session.reach.confined &&
       button("Look again now", look, "plain", { "data-key": "look" });
-    if (!kinds.flat().length) {
+    if (!kinds.flat().length && !rejected.length) {
       const text = "They are looked for while you are away, once a subject has come up twice.";
       return empty("insight", "No threads or patterns yet", text, again);
     }
@@ -52,7 +55,10 @@ export function threads() {
       "borne out.";
     return h("div.stack", h("div.spread", h("p.muted", note), again),
       h("div.cards", kinds.flatMap((found) => found.slice(0, limit)).map(inferenceCard)),
-      kinds.some((found) => found.length > limit) &&
+      rejected.length > 0 && h("details.rejected", { open, ontoggle },
+        h("summary", "What you rejected"),
+        h("div.cards", rejected.slice(0, limit).map(inferenceCard))),
+      [rejected, ...kinds].some((found) => found.length > limit) &&
         h("div", button("Show more", more, "plain", { "data-key": "more" })));
   });
   return node;

@@ -1,12 +1,14 @@
 // Why: the evidence, checks, history and forecast behind one fact or inference.
 
 import { actions, erase, inferenceActions } from "./actions.js";
-import { events, get, post, session } from "./api.js";
+import { get, post, session } from "./api.js";
 import { h } from "./dom.js";
-import { bar, button, dialog, link, messageOf, pill, region, statusPill } from "./parts.js";
-import { INFERENCES, TOPICS, ago, author, capital, chance, date, reason } from "./words.js";
+import { bar, button, drawer, link, messageOf, pill, region, statusPill } from "./parts.js";
+import {
+  INFERENCES, STEPS, TOPICS, ago, author, chance, date, reason, speaker,
+} from "./words.js";
 
-const MOST_CONVERSATIONS = 3;
+const MOST_MESSAGES = 4; // shown amid their conversations
 const MARGIN = 240; // characters on each side of the quoted words
 const CHECKS = {
   entailment: "A model checked that this follows from the cited words",
@@ -14,14 +16,6 @@ const CHECKS = {
   implication: "Implied, and not stated",
   answer: "An answer to the assistant’s question",
   unchecked: "Reported, with nothing to check it against",
-};
-const STEPS = {
-  stated: ["Said", "good"], confirmed: ["Confirmed", "good"], doubted: ["Put in doubt", "doubt"],
-  superseded: ["Ended", "past"], expired: ["Ran out", "past"], quarantined: ["Held back", "bad"],
-  rejected: ["Rejected", "bad"], withdrawn: ["Challenge withdrawn", "good"],
-  locked: ["Locked", "good"], unlocked: ["Unlocked", "past"], merged: ["Merged", "past"],
-  undone: ["Decision undone", "past"], queued: ["Check-in planned", "info"],
-  offered: ["Check-in offered to the assistant", "info"], asked: ["Check-in asked", "info"],
 };
 
 /** Someone's words, as a button that opens the evidence behind them. */
@@ -31,30 +25,29 @@ export const opener = (thing, key = thing.id, label = thing.text) =>
   }, label);
 
 export function openWhy(id) {
-  document.querySelector("dialog.drawer")?.close();
   const body = region(() => get(`/api/facts/${id}`), (why) => (why.fact ? fact : inference)(why));
-  const drawer = dialog("Why this is here", body, "drawer");
-  const refresh = () => drawer.open && body.reload();
-  events.addEventListener("changed", refresh);
-  drawer.addEventListener("close", () => events.removeEventListener("changed", refresh));
+  drawer("Why this is here", body);
 }
 
 const section = (title, ...children) => h("section.stack.tight", h("h3", title), children);
 
 function fact({ fact, quotes, causes, history, implies }) {
   const spans = [...fact.evidence, ...history.map((event) => event.span).filter(Boolean)];
+  const [said, outdating] = [quotes, causes].map(surroundings);
   const later = fact.status === "doubted" ? "What puts it in doubt" : "What ended it";
   return h("div.why",
     h("div.stack.tight",
       h("div.buttons", statusPill(fact.status), fact.locked && pill("Locked", "info"),
         fact.basis === "reported" && pill("Second-hand", "doubt"),
         pill(TOPICS[fact.topic], "past")),
-      h("p.statement.said", fact.text),
+      h("div.sides.origin",
+        h("div.side", h("h3", "The fact"), h("p.statement.said", fact.text)),
+        h("div.side.good", h("h3", "From these words"), citedWords(quotes, said))),
       h("p.muted", `Written down by ${author(fact.author)}`,
         fact.speaker && `, about ${fact.speaker}`, `. Last confirmed ${ago(fact.confirmed_at)}.`),
       !fact.implied_by && !fact.merged_into && actions(fact)),
-    section("Where it was said", conversations(quotes, spans, "good")),
-    causes.length > 0 && section(later, conversations(causes, spans, "doubt")),
+    section("Where it was said", conversations(quotes, said, spans, "good")),
+    causes.length > 0 && section(later, conversations(causes, outdating, spans, "doubt")),
     section("Was it really said?", fact.claims.map(claim)),
     fact.status === "current" && section("Will it stay true?", forecast(fact)),
     implies.length > 0 && section("Guesses drawn from it, never told as fact",
@@ -82,41 +75,61 @@ export const quotation = (quote) =>
   h("figure.quote", h("blockquote.said", quote.text),
     h("figcaption.muted", date(quote.at), quote.citation && ` · ${quote.citation}`));
 
-function conversations(quotes, spans, tone) {
-  const distinct = [...new Map(quotes.map((quote) => [quote.episode, quote])).values()];
-  const earlier = distinct.slice(0, -MOST_CONVERSATIONS);
-  return [
-    distinct.slice(-MOST_CONVERSATIONS).map((quote) => conversation(quote, spans, tone)),
-    earlier.length > 0 && h("details", h("summary", `${earlier.length} more`),
-      h("div.stack.tight", earlier.map(quotation))),
-  ];
-}
-
-function conversation(quote, spans, tone) {
-  const load = () => get(`/api/messages/${quote.episode}/conversation?around=1`).catch((error) => {
+/** The turns around the latest quotes, with those that overlap joined into one passage. */
+async function surroundings(quotes) {
+  const ids = [...new Set(quotes.map((quote) => quote.episode))].slice(-MOST_MESSAGES);
+  const around = (id) => get(`/api/messages/${id}/conversation?around=1`).catch((error) => {
     if (error.code !== 404) throw error;
     return []; // a withheld message, of which only the quote may be shown
   });
-  return region(load, (turns) => {
-    const said = turns.find((turn) => turn.id === quote.episode);
-    if (!said) return quotation(quote);
-    const own = spans.filter((span) => span.episode === said.id);
-    const eraser = (label, target) => button(label, () => erase(target), "small.quiet");
-    return h(`div.conversation.${tone}`,
-      turns.map((turn) => h(`div.turn.${turn.role === "user" ? "theirs" : "reply"}`,
-        h("span.who", speaker(turn)), h("p", marked(turn.text, turn === said ? own : [])))),
-      h("div.conversation-foot",
-        h("span.muted", date(said.at), quote.citation && ` · ${quote.citation}`),
-        !session.reach.confined && h("span",
-          eraser("Erase message", { id: said.id }),
-          said.conversation && eraser("Erase conversation", { conversation: said.conversation }))));
-  });
+  let passages = [];
+  for (const turns of await Promise.all(ids.map(around))) {
+    const shared = (turn) => turns.some(({ id }) => id === turn.id);
+    const other = passages.find((passage) => passage.some(shared)) ?? [];
+    const joined = other.length && shared(other[0]) && other[0].id !== turns[0].id
+      ? [...turns, ...other]
+      : [...other, ...turns];
+    passages = [...passages.filter((passage) => passage !== other),
+      [...new Map(joined.map((turn) => [turn.id, turn])).values()]];
+  }
+  return passages.filter((passage) => passage.length);
 }
 
-function speaker(turn) {
-  if (turn.origin === "document") return "Document";
-  if (turn.origin === "reported") return "Reported";
-  return turn.speaker ?? (turn.role === "user" ? "You" : capital(turn.role));
+/** The words of the latest passage that the fact cites: an answer comes with its question. */
+const citedWords = (quotes, passages) => region(() => passages, (found) => {
+  const cited = (found.at(-1) ?? []).flatMap((turn) => {
+    const own = quotes.filter((quote) => quote.episode === turn.id);
+    return own.length ? h("figure.quote", h("figcaption.who", speaker(turn)),
+      h("blockquote.said", own.map((quote) => quote.text).join(" … "))) : [];
+  });
+  if (cited.length) return h("div.stack.tight", cited);
+  return quotes.length ? quotation(quotes.at(-1)) : h("p.muted", "Nothing that was said.");
+});
+
+const conversations = (quotes, passages, spans, tone) => region(() => passages, (found) => {
+  const shown = new Set(found.flat().map((turn) => turn.id));
+  const others = quotes.filter((quote) => !shown.has(quote.episode));
+  return h("div.stack.tight",
+    found.map((turns) => conversation(turns, quotes, spans, tone)),
+    others.length > 0 && h("details", { open: !found.length },
+      h("summary", `${others.length} more`), h("div.stack.tight", others.map(quotation))));
+});
+
+function conversation(turns, quotes, spans, tone) {
+  const quoteOf = (turn) => quotes.find((quote) => quote.episode === turn.id);
+  const cited = turns.filter(quoteOf);
+  const said = cited.findLast((turn) => turn.role === "user") ?? cited.at(-1);
+  const own = (turn) => (quoteOf(turn) ? spans.filter((span) => span.episode === turn.id) : []);
+  const eraser = (label, target) => button(label, () => erase(target), "small.quiet");
+  const { citation } = quoteOf(said);
+  return h(`div.conversation.${tone}`,
+    turns.map((turn) => h(`div.turn.${turn.role === "user" ? "theirs" : "reply"}`,
+      h("span.who", speaker(turn)), h("p", marked(turn.text, own(turn))))),
+    h("div.conversation-foot",
+      h("span.muted", date(said.at), citation && ` · ${citation}`),
+      !session.reach.confined && h("span",
+        eraser("Erase message", { id: said.id }),
+        said.conversation && eraser("Erase conversation", { conversation: said.conversation }))));
 }
 
 /** Spans count code points, where a JavaScript string counts UTF-16 units. */

@@ -23,6 +23,9 @@ export const AREAS = {
   },
 };
 export const TOPICS = Object.assign({}, ...Object.values(AREAS));
+/** The words under which each topic is shown, and so can be searched for. */
+export const TOPIC_NAMES = Object.fromEntries(Object.entries(AREAS).flatMap(([area, topics]) =>
+  Object.entries(topics).map(([topic, label]) => [topic, `${area} ${label}`])));
 
 /** Each status, with its name and the tone that colours it everywhere. */
 export const STATUSES = {
@@ -37,6 +40,24 @@ export const STATUSES = {
   withdrawn: ["Withdrawn", "past"],
 };
 
+/** What each event of a fact's history is called. */
+export const STEPS = {
+  stated: ["Said", "good"], confirmed: ["Confirmed", "good"], doubted: ["Put in doubt", "doubt"],
+  superseded: ["Ended", "past"], expired: ["Ran out", "past"], quarantined: ["Held back", "bad"],
+  rejected: ["Rejected", "bad"], withdrawn: ["Challenge withdrawn", "good"],
+  locked: ["Locked", "good"], unlocked: ["Unlocked", "past"], merged: ["Merged", "past"],
+  undone: ["Decision undone", "past"], queued: ["Check-in planned", "info"],
+  offered: ["Check-in offered to the assistant", "info"], asked: ["Check-in asked", "info"],
+};
+
+export const HIDDEN = {
+  withheld: "Off the record: this is withheld, so no fact comes of it and no assistant sees it.",
+  sealed: "This is sealed: only the lived memory uses it.",
+  topic: "Words on a topic that you left out are hidden, and no fact is kept on it.",
+  secret: "What looks like a password or a key is hidden, and never becomes a fact.",
+  part: "Words that were forgotten, rejected or held back are hidden, as are replies to them.",
+};
+
 export const INFERENCES = {
   abstraction: "About you", response: "How you like answers", thread: "Thread",
   pattern: "Pattern", cluster: "Recurring subject", summary: "Summary", edge: "Link",
@@ -47,12 +68,26 @@ export const author = (name) =>
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+export function speaker(turn) {
+  if (turn.origin === "document") return "Document";
+  if (turn.origin === "reported") return "Reported";
+  return turn.speaker ?? (turn.role === "user" ? "You" : capital(turn.role));
+}
+
+const LONGEST_QUOTED = 120;
+
+export function quoted(text) {
+  const letters = Array.from(text);
+  return `“${letters.slice(0, LONGEST_QUOTED).join("")}${letters[LONGEST_QUOTED] ? "…" : ""}”`;
+}
+
 const PLAINER = [
   [/^knock-on: /, ""],
   [/^held for review: /, "held back: "],
   [/^a claim does not follow from the sources/, "the words that it cites do not say this"],
-  [/\bthe user's\b/g, "your"],
-  [/\bthe user has\b/g, "you have"],
+  [/\b(the|this) user's\b/g, "your"],
+  [/\b(the|this) user has\b/g, "you have"],
+  [/\b(the|this) user is\b/g, "you are"],
   [/\b(the|this) user\b/g, "you"],
   [/\bthemselves\b/g, "yourself"],
   [/\bsittings\b/g, "conversations"],

@@ -1,0 +1,97 @@
+// Said: every conversation and document, to read, search and erase.
+
+import { erase } from "./actions.js";
+import { post, session } from "./api.js";
+import { debounced, h } from "./dom.js";
+import { PAGE, button, drawer, empty, heading, link, pager, pill, region } from "./parts.js";
+import { HIDDEN, count, date, speaker } from "./words.js";
+
+const isFile = (turn) => ["document", "journal"].includes(turn.origin);
+const noun = ({ name, opening }) =>
+  (isFile(opening) ? "document" : name ? "conversation" : "message");
+const title = (each) =>
+  (isFile(each.opening) ? each.name?.replace(/^\w+:/, "") : null) ?? each.opening.text;
+const whole = ({ name, opening }) => (name ? { conversation: name } : { id: opening.id });
+
+export function said() {
+  const wanted = { query: "", offset: 0, limit: PAGE };
+  const select = (change) => {
+    Object.assign(wanted, { offset: 0 }, change);
+    return list.reload();
+  };
+  const search = h("input", {
+    type: "search", placeholder: "Find words or a file", "aria-label": "Find words or a file",
+    maxlength: 200, oninput: debounced(() => select({ query: search.value })),
+  });
+  const tally = h("p.hidden", { role: "status" });
+  const list = region(() => post("/api/conversations", wanted), ({ total, found }) => {
+    tally.textContent = `${total} found`;
+    const pages = pager(wanted.offset, total, (offset) => select({ offset }));
+    if (found.length || pages) {
+      return [h("ul.card.sources", found.map((each) => source(each, wanted.query))), pages];
+    }
+    if (wanted.query.trim()) {
+      return empty("said", "Nothing here", "Nothing has all of those words. Search takes whole " +
+        "words, and passes over hidden ones and the commonest.");
+    }
+    const text = "Each conversation and document will show here.";
+    return empty("said", "Nothing has been said yet", text, link("Add something", "#/add"));
+  });
+  const lead = "Every conversation and document, whether or not a fact came of it.";
+  return {
+    node: [heading("Everything that was said", lead), h("div.tools", search), tally, list],
+    refresh: list.reload,
+  };
+}
+
+function source(each, query) {
+  const { opening, messages, withheld, at } = each;
+  const size = count(messages, isFile(opening) ? "passage" : "message");
+  return h("li",
+    h("div",
+      h("button.opener.said", {
+        type: "button", "data-key": opening.id, "aria-haspopup": "dialog",
+        onclick: () => read(each, query),
+      }, title(each)),
+      isFile(opening) && h("p.muted", opening.text),
+      h("p.meta", h("span", `${isFile(opening) ? "Document, " : ""}${size}`), h("span", date(at)),
+        withheld > 0 && pill(`${withheld} withheld`, "doubt"))),
+    !session.reach.confined && button("Erase", () => erase(whole(each)), "small.quiet", {
+      "aria-label": `Erase ${noun(each)}: ${title(each)}`,
+    }));
+}
+
+function read(each, query) {
+  const wanted = { query, offset: 0, limit: PAGE };
+  const select = (change) => {
+    Object.assign(wanted, { offset: 0 }, change);
+    return body.reload();
+  };
+  const load = async () => {
+    const path = `/api/messages/${each.opening.id}/transcript`;
+    const page = await post(path, wanted);
+    if (page.total || !wanted.query) return page;
+    return post(path, Object.assign(wanted, { query: "" })); // it was found by its name
+  };
+  const body = region(load, ({ total, found }) => h("div.stack",
+    h("div.buttons",
+      total < each.messages && wanted.query &&
+        button(`Show all ${count(each.messages, "message")}`, () => select({ query: "" }), "small"),
+      !session.reach.confined &&
+        button(`Erase ${noun(each)}`, () => erase(whole(each)), "small.risky")),
+    found.map((one) => turn(one, each.messages > 1)),
+    pager(wanted.offset, total, (offset) => select({ offset }), ["Earlier", "Later"])));
+  drawer(isFile(each.opening) ? title(each) : "What was said", body);
+}
+
+function turn(said, oneOfMany) {
+  const { id, text, role, at, citation, hidden } = said;
+  return h("div.conversation",
+    h(`div.turn.${role === "user" ? "theirs" : "reply"}`,
+      h("span.who", speaker(said)), h("p", text)),
+    hidden.map((reason) => h("p.notice.doubt", HIDDEN[reason])),
+    h("div.conversation-foot",
+      h("span.muted", date(at), citation && ` · ${citation}`),
+      oneOfMany && !session.reach.confined &&
+        button("Erase message", () => erase({ id }), "small.quiet")));
+}
