@@ -105,6 +105,7 @@ def test_a_missing_model_is_named(tmp_path):
     ],
 )
 def test_a_bad_setting_is_named(tmp_path, setting, cause):
+    Memory().close()
     (tmp_path / "config.toml").write_text(setting)
     [check] = [each for each in run("doctor", "--json", exit_code=1) if not each["ok"]]
     assert check["name"] == "configuration"

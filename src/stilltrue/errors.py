@@ -35,5 +35,9 @@ class TooLongError(BadAnswerError):
     """The prompt does not fit the chat model's window."""
 
 
+class NothingSaidError(InputError):
+    """A conversation that is to be imported has no message from a person or an assistant yet."""
+
+
 class AccessError(InputError):
     """The token or the agent that is acting may not do this."""

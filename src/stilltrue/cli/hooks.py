@@ -18,6 +18,7 @@ from stilltrue.cli.launch import STILLTRUE, command_line
 from stilltrue.cli.paused import PausedLines, line_hash
 from stilltrue.cli.repository import in_repository
 from stilltrue.cli.show import inert
+from stilltrue.errors import NothingSaidError
 
 if TYPE_CHECKING:
     from stilltrue import Memory
@@ -136,10 +137,8 @@ def _capture(memory: "Memory", transcript: Path, passed_over: set[str]) -> bool:
             return False
         try:
             return memory.import_export(transcript).added > 0
-        except stilltrue.InputError as error:
-            if "no visible messages" in str(error):
-                return False
-            raise
+        except NothingSaidError:
+            return False
 
 
 def _detach(scope: dict[str, Any], *arguments: str) -> None:

@@ -34,7 +34,7 @@ def read_rows(rows: Iterable[Row]) -> Iterator[Result]:
     for session, turns in sessions.items():
         yield assemble("claude-code", session, turns, shared_ids=True)
     if not sessions:
-        yield Skipped("no visible messages")
+        yield Skipped("no visible messages", is_empty=True)
 
 
 def _turn(row: dict[str, Any]) -> Turn | None:

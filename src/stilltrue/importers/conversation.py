@@ -39,6 +39,7 @@ class Skipped:
     """A record that was left out. The reason says where it is, never what it holds."""
 
     reason: str
+    is_empty: bool = False  # nothing was said in it, so nothing is lost
 
 
 Result = Conversation | Skipped
@@ -71,7 +72,7 @@ def assemble(
     """
     visible = [turn for turn in turns if turn.role in ("user", "assistant") and turn.text.strip()]
     if not visible:
-        return Skipped("no visible messages")
+        return Skipped("no visible messages", is_empty=True)
     # Derived from the opening alone, because a later export may be longer or retitled.
     first = visible[0]
     conversation = f"{product}:{_short(key) or digest(created, first.id, first.at, first.text)}"

@@ -10,7 +10,7 @@ from typing import IO
 import filetype
 
 from stilltrue.arguments import MOST_CHARACTERS
-from stilltrue.errors import InputError
+from stilltrue.errors import InputError, NothingSaidError
 from stilltrue.importers import (
     documents,
     files,
@@ -59,7 +59,8 @@ def read_export(
         skipped.append(result)
     else:
         reasons = reader.faults or [f"nothing to import in {path}", *(s.reason for s in skipped)]
-        raise InputError("; ".join(reasons[:4]))
+        empty = not reader.faults and any(each.is_empty for each in skipped)
+        raise (NothingSaidError if empty else InputError)("; ".join(reasons[:4]))
     yield from results
     if reader.faults:
         raise InputError("; ".join([*reader.faults[:3], "everything readable was read"]))

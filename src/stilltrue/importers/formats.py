@@ -1,6 +1,7 @@
 """Handing the records of a JSON file to the format that knows them."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import IO, Any, Protocol
 
@@ -119,7 +120,7 @@ def _read_log(file: File, log: Log, found: Iterable[tuple[str, object]]) -> Iter
 
 def _placed(file: File, result: Result, place: str = "") -> Result:
     if isinstance(result, Skipped):
-        return Skipped(f"{file.name}{', ' if place else ''}{place}: {result.reason}")
+        return replace(result, reason=f"{file.name}{', ' if place else ''}{place}: {result.reason}")
     return result
 
 

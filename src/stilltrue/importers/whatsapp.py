@@ -59,7 +59,7 @@ def read(file: File, lines: list[str], owner: Owner) -> Iterator[Result]:
         if (said := _said(each)) and said[1]
     ]
     if not spoken:
-        yield Skipped(f"{file.name}: no visible messages")
+        yield Skipped(f"{file.name}: no visible messages", is_empty=True)
         return
     names = {name for _, _, name, _ in spoken}
     me = owner.among(names, file.name, _beside_the_title(file, names))

@@ -73,6 +73,7 @@ class Sections:
             warnings=tuple(self._lines.get("warnings", ())),
             sources=tuple(self._sources),
             tokens=self.used,
+            sections=tuple(section for section in HEADINGS if section in self._lines),
             warned=tuple(self.warned),
         )
 

@@ -238,6 +238,7 @@ class Context:
     sources: tuple[str, ...]
     tokens: int
     warned: tuple[str, ...] = ()  # the id of the fact behind each warning
+    sections: tuple[str, ...] = ()  # a code for each block of `text`, such as "warnings"
 
     def __str__(self) -> str:
         return self.text

@@ -12,10 +12,10 @@ const EXAMPLES = [
   "Plan my exercise for next week",
   "What should I cook tonight?",
 ];
-const TONES = [
-  [/^(Warning|In doubt)/, "doubt"], [/^(No longer|From )/, "past"], [/^Inferred/, "guess"],
-  [/^(Always|The user's standing|If it fits|Newest)/, "info"], [/^/, "good"],
-];
+const TONES = {
+  warnings: "doubt", doubted: "doubt", ended: "past", excerpts: "past", others: "past",
+  inferred: "guess", essential: "info", instructions: "info", "check-in": "info", pending: "info",
+};
 
 // Kept between visits, so that the effect of a decision can be seen.
 const asked = { query: "", budget: 1000 };
@@ -68,7 +68,7 @@ export function ask() {
 const examples = (run) =>
   h("div.buttons", h("span.muted", "Try"), EXAMPLES.map((text) => button(text, () => run(text))));
 
-function answer({ text, tokens, warnings, warned, sources }) {
+function answer({ text, sections, tokens, warnings, warned, sources }) {
   const copy = async () => {
     await navigator.clipboard.writeText(text);
     toast("Copied.");
@@ -79,7 +79,8 @@ function answer({ text, tokens, warnings, warned, sources }) {
     h("section.card.stack",
       h("div.spread", h("h2", "The context, word for word"),
         navigator.clipboard && button("Copy", copy, "small")),
-      text ? h("div.context", sections(text)) : h("p.muted", "No line fits. Give it more room.")),
+      text ? h("div.context", blocks(text, sections))
+        : h("p.muted", "No line fits. Give it more room.")),
     h("section.card.stack", { "aria-label": "Size and warnings" },
       figure(tokens, `of ${count(asked.budget, "token")} used`, bar(tokens / asked.budget, "good")),
       figure(sources.length, sources.length === 1 ? "message drawn on" : "messages drawn on"),
@@ -92,10 +93,10 @@ function answer({ text, tokens, warnings, warned, sources }) {
 }
 
 /** The pieces join up to the very same text. */
-function sections(text) {
-  return text.split(/(?<=\n\n)/).map((block) => {
+function blocks(text, sections) {
+  return text.split(/(?<=\n\n)/).map((block, place) => {
     const [title, ...lines] = block.split(/(?<=\n)/);
-    const [, tone] = TONES.find(([sign]) => sign.test(title));
+    const tone = TONES[sections[place]] ?? "good";
     return h(`div.block.${tone}`, h("strong", title), lines.map((line) => h("div", line)));
   });
 }
