@@ -13,6 +13,7 @@ COPIED = "Is allergic to peanuts.\n\nLives in Leeds.\n\nPrefers short answers.\n
     ("name", "value"),
     [
         ("notes.txt", COPIED.encode()),
+        ("notes.txt", COPIED.replace(" ", "\xa0").encode()),
         ("memories.md", ("# About me\n" + "".join(f"- {each}\n" for each in SAVED)).encode()),
         ("memories.json", SAVED),
         ("ChatGPT memories.json", {"memories": [{"id": "1", "content": each} for each in SAVED]}),

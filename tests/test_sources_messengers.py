@@ -45,7 +45,7 @@ def spoken(chat) -> list[tuple]:
     return [(each.get("name"), each["content"]) for each in chat.messages]
 
 
-@pytest.mark.parametrize("text", [ANDROID, IPHONE])
+@pytest.mark.parametrize("text", [ANDROID, IPHONE, ANDROID.replace(" ", "\xa0")])
 def test_whatsapp_keeps_each_speaker_and_no_notice(tmp_path: Path, text: str) -> None:
     [chat] = read_as(tmp_path, text.encode(), "chat.txt", me="ada")
     assert spoken(chat) == SPOKEN
@@ -89,6 +89,16 @@ def test_a_namesake_is_not_the_user(tmp_path: Path) -> None:
 def test_a_diary_with_times_is_no_chat(tmp_path: Path) -> None:
     text = b"13/03/2025 13:00 - I ran.\n14/03/2025 13:00 - I swam."
     assert column(read_as(tmp_path, text, own_writing=True)[0]) == ["I ran.", "I swam."]
+
+
+def test_a_log_is_no_chat(tmp_path: Path) -> None:
+    text = b"2025-03-13 13:00:00 - INFO: up\n2025-03-13 13:00:01 - ERROR: down"
+    assert read_as(tmp_path, text, "a.txt")[0].id == "document:a.txt"
+
+
+def test_a_chat_that_is_not_understood_is_no_journal(tmp_path: Path) -> None:
+    with pytest.raises(InputError, match="no message has a time"):
+        read_as(tmp_path, b"Thursday - Bo: I am pregnant.", "_chat.txt", own_writing=True)
 
 
 def test_a_friends_news_is_not_the_users(memory, tmp_path: Path, monkeypatch) -> None:

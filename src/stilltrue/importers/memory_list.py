@@ -83,7 +83,7 @@ def _collected(file: File, turns: list[Turn]) -> Result:
 def _items(lines: list[str]) -> Iterator[tuple[str, str]]:
     """Each memory, after its date if it has one. The list is often copied inside a code block."""
     for line in lines:
-        text = BULLET.sub("", line, count=1).strip()
+        text = " ".join(BULLET.sub("", line, count=1).split())
         is_heading = text.startswith(("#", *FENCES)) or text.endswith((":", "**"))
         if not is_heading and not _TITLE.fullmatch(text) and any(map(str.isalpha, text)):
             dated = _DATED.match(text)

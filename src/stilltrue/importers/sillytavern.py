@@ -30,7 +30,7 @@ def read_rows(rows: Iterable[Row]) -> Iterator[Result]:
         if row.get("is_system") or not text.strip():
             continue
         role, name = "user" if row.get("is_user") else "assistant", as_text(row.get("name"))
-        extra = {"origin": _ROLE_PLAY} if role == "user" else {"name": name[:LONGEST_LABEL]}
+        extra = {"origin": _ROLE_PLAY} if role == "user" else {"name": name[:LONGEST_LABEL] or None}
         # From the words, so that a branch or a checkpoint repeats the ids of its history.
         key = digest(row.get("send_date"), name, text.strip())
         repeats[key] += 1

@@ -87,7 +87,7 @@ def _chat(chat: dict[str, Any], sent: list[_Sent], me: str, owner: Owner, place:
 
 def _sent(message: dict[str, Any]) -> _Sent | None:
     parts = as_list(message.get("text")) or [message.get("text")]
-    if message.get("type") != "message" or not (text := "".join(map(_part, parts))).strip():
+    if message.get("type") == "service" or not (text := "".join(map(_part, parts))).strip():
         return None
     local = as_text(message.get("date")).replace("T", " ")
     at = as_time(message.get("date_unixtime")) or shown_time(local)

@@ -30,6 +30,7 @@ _NOT_WORDS = re.compile(
     r"|<This message was edited>$",
     re.MULTILINE,
 )
+_EXPORTED = re.compile(r"(?:_chat|WhatsApp Chat (?:with|-) .*)\.txt")
 _LINES_TO_TELL = 200
 
 
@@ -44,9 +45,13 @@ def recognises(file: File, lines: list[str]) -> bool:
     opening = list(islice(filter(str.strip, lines), _LINES_TO_TELL))
     messages = _messages(opening)
     names = [said[0] for each in messages if (said := _said(each))]
-    if "whatsapp" in file.name.lower() or file.path.name == "_chat.txt":
+    if _EXPORTED.fullmatch(file.path.name):  # as a journal, a friend's words would be the user's
+        return True
+    if "whatsapp" in file.name.lower():
         return bool(names)
-    starts_so = any(map(_OPENING.match, opening[:3]))
+    if all(map(str.isupper, names)):  # a log's levels
+        return False
+    starts_so = bool(_messages(opening[:3]))
     return starts_so and len(set(names)) > 1 and 2 * len(names) >= len(messages)
 
 
@@ -59,7 +64,8 @@ def read(file: File, lines: list[str], owner: Owner) -> Iterator[Result]:
         if (said := _said(each)) and said[1]
     ]
     if not spoken:
-        yield Skipped(f"{file.name}: no visible messages", is_empty=True)
+        reason = "no message has a time, a speaker and words as WhatsApp's do"
+        yield Skipped(f"{file.name}: {reason}", is_empty=bool(messages))
         return
     names = {name for _, _, name, _ in spoken}
     me = owner.among(names, file.name, _beside_the_title(file, names))
@@ -77,7 +83,7 @@ def read(file: File, lines: list[str], owner: Owner) -> Iterator[Result]:
 
 def _messages(lines: list[str]) -> list[_Message]:
     messages: list[_Message] = []
-    for line in lines:
+    for line in (each.replace("\xa0", " ").rstrip(" ") for each in lines):
         if opening := _OPENING.match(line):
             messages.append(_Message(opening[1] or opening[2], [line[opening.end() :]]))
         elif messages:
