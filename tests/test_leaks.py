@@ -50,6 +50,8 @@ NOT_PROBED = {"include", "erase", "pause", "import_export", "export", "backup"}
 # These hold no words, and are slow or make a token.
 NOT_PROBED |= {"doctor", "reindex", "grant"}
 
+OF_EVERY_SPACE = ("the profile", "their own model")  # export and consolidation are the whole user's
+
 
 def arguments(id, query):
     return {
@@ -73,10 +75,12 @@ class Doors:
         yield from self.rest(ids, hidden_ids, query)
         yield from self.page(ids)
         yield from asyncio.run(self.mcp(ids, hidden_ids, query))
+        yield "their own model", str([each.body for each in self.scripted.requests])
+        self.scripted.requests.clear()
         asking = {"model": "m", "messages": [{"role": "user", "content": query}]}
         self.api.post("/v1/chat/completions", json=asking, headers={"X-Stilltrue-Memory": "read"})
         assert self.scripted.requests
-        yield "a chat model", str([each.body for each in self.scripted.requests]).replace(query, "")
+        yield "the upstream", str([each.body for each in self.scripted.requests]).replace(query, "")
         export = self.memory.export(self.folder / f"export {next(self.serial)}")
         yield "the profile", (export / "profile.md").read_text()
         for command in (["context", query], ["search", query], ["facts", "--status=all"]):
@@ -203,7 +207,7 @@ class Life(RuleBasedStateMachine):
         query = " ".join([*self.planted, SUBJECTS])
         shown = list(self.doors.sweep([*ids, *self.hidden_ids], self.hidden_ids, query))
         working = {door for door, text in shown if "bees" in text}
-        assert working >= {"context", "search", "recall_context", "a chat model", "the profile"}
+        assert working >= {"context", "search", "recall_context", "the upstream", "the profile"}
         tables = (f"SELECT * FROM {t} WHERE owner = ?" for t in ("episodes", "facts", "notes"))
         [(owner,)] = self.db.rows("SELECT seq FROM users WHERE name = ?", users[0])
         shown.append(("the store", str([self.db.rows(each, owner) for each in tables])))
@@ -213,7 +217,7 @@ class Life(RuleBasedStateMachine):
             for door, text in shown
             if (place := text.lower().find(marker.lower())) >= 0
             if door != "the store" or kind == "erased"
-            if (door, kind) != ("the profile", "elsewhere")  # an export is of every space
+            if kind != "elsewhere" or door not in OF_EVERY_SPACE
         ]
 
 

@@ -145,6 +145,14 @@ def test_an_excluded_topic_shows_nowhere(memory, scripted, tmp_path):
     assert "ibuprofen" in recalled(memory, "ibuprofen")
 
 
+def test_a_later_reply_does_not_repeat_an_excluded_question(memory):
+    turns = ["Is Vexmoor safe with my asthma medication?", reply("Yes."), "What shall I cook?"]
+    memory.add([*turns, reply("Cook risotto. Fetch the Vexmoor on your way home.")], "chat")
+    memory.exclude("health")
+    shown = recalled(memory, "risotto Vexmoor")
+    assert "risotto" in shown and "Vexmoor" not in shown
+
+
 def test_a_token_for_one_space_changes_nothing_outside_it(memory):
     tell(memory, "I live in Leeds.")
     home = fact_with(memory, "Leeds")

@@ -37,7 +37,7 @@ def lived() -> None:
 @click.option("--temperament", type=_TEMPERAMENT, help="Default: as before, or even.")
 @click.option("--seed", type=int, help="Default: as before, or 0.")
 @json_option
-@with_memory
+@with_any_memory
 def setup(memory: "Memory", temperament: str | None, seed: int | None, as_json: bool) -> None:
     """Set the temperament and the seed, or show them."""
     mind = memory.lived(temperament, seed)

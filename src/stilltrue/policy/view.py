@@ -28,7 +28,7 @@ from stilltrue.store.facts import EventRow, FactRow
 from stilltrue.text.secrets import MASK, blank, secret_spans, shown
 
 HIDDEN = shown(MASK * 3)
-_MOST_SECRETS, _MOST_FACTS_A_TERM = 50, 20
+_MOST_SECRETS, _MOST_FACTS_A_TERM, _TURNS_BACK = 50, 20, 40
 
 
 class _Known(NamedTuple):
@@ -195,7 +195,7 @@ class View:
         self.index.refresh()
         spans = [*self._secret_spans(episode), *echoes.repeats(text, self._secrets_near(episode))]
         spans += [*self.hidden_spans(episode.id, but), *self._echoes().spans(episode), *also]
-        return blank(text, [*spans, *self.excluded_spans(text)])
+        return blank(text, [*spans, *self.excluded_spans(text), *self._excluded_echoes(episode)])
 
     def sealed(self, episode: Episode) -> str:
         """A message of a lived memory, which only its audit and an erasure's preview open."""
@@ -299,6 +299,19 @@ class View:
             return False
         prompt = self.store.episodes.prompt_of(episode)
         return prompt is not None and self.hides_part(prompt.id)
+
+    def _excluded_echoes(self, episode: Episode) -> list[Bounds]:
+        """A question, or a turn that is still unread, has left no fact to say what is hidden."""
+        if not (self.cache.excluded_topics and is_reply(episode)):
+            return []
+        sources = [
+            source
+            for turn in self.store.episodes.before(episode, _TURNS_BACK)
+            if turn.is_testimony
+            for start, end in self.excluded_spans(turn.text)
+            for source in echoes.by_sentence(turn.text[start:end], turn)
+        ]
+        return self.echoes_of(sources).spans(episode) if sources else []
 
     def _secret_spans(self, episode: Episode) -> list[Bounds]:
         if episode.id not in self._secrets:
