@@ -84,7 +84,7 @@ def _episodes(data: Path, size: int) -> Iterator[Episode]:
 
 
 def _store(workspace: Workspace, episodes: list[Episode]) -> None:
-    store_messages(workspace.store, [Message(each, None) for each in episodes], read=False)
+    store_messages(workspace.store, [Message(each, None) for each in episodes])
 
 
 def _add_facts(workspace: Workspace, episodes: list[Episode], count: int) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -117,6 +117,15 @@ def marked(turns: list[str]) -> list[Message]:
                 for a, b, kind, topic, whose in map(str.split, fields)
             ]
             found.append(Message(text, tuple(marks), "advice"))
+    return found
+
+
+def labelled(folder: str, labels: Collection[str] | None = None) -> list[tuple[str, str]]:
+    """Lines whose label is their file's name, up to any hyphen."""
+    found = []
+    for path, line in _lines(folder):
+        found.append((path.stem.partition("-")[0], line))
+        _require(labels is None or found[-1][0] in labels, path, line)
     return found
 
 

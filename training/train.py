@@ -8,8 +8,9 @@ import gate
 import judge
 import linker
 import reader
+import requests_to_forget
 
-from stilltrue.models.hub import Checkpoint
+from stilltrue.models.hub import EMBEDDER, Checkpoint
 
 WEIGHTS = Path(__file__).parent.parent / "src/stilltrue/models/weights"
 MINILM = Checkpoint(
@@ -24,6 +25,7 @@ RECIPES = {
     "linker": (linker.train, MINILM),
     "judge": (judge.train, BASE),
     "gate": (gate.train, BASE),
+    "requests": (requests_to_forget.train, EMBEDDER),
 }
 
 

@@ -31,7 +31,16 @@ from stilltrue.records import (
 from stilltrue.records.browsing import Conversation, Conversations, Decided, Transcript, Turn
 from stilltrue.records.lived import Access, Night, Recollection, Remembered, Temperament, Trace
 from stilltrue.records.sleep import Audit, Authorship, Grounds, Inference, Outlier, Rewrite, Slept
-from stilltrue.records.upkeep import Check, Erasure, Forecast, Person, Question, Repair, Usage
+from stilltrue.records.upkeep import (
+    Check,
+    Erasure,
+    Forecast,
+    Forgotten,
+    Person,
+    Question,
+    Repair,
+    Usage,
+)
 
 if TYPE_CHECKING:
     from stilltrue.async_memory import AsyncMemory
@@ -61,6 +70,7 @@ __all__ = [
     "Fact",
     "Failure",
     "Forecast",
+    "Forgotten",
     "Grant",
     "Grounds",
     "Hit",

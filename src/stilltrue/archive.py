@@ -19,7 +19,7 @@ from stilltrue.errors import InputError, StoreError
 from stilltrue.models.labels import KINDS, TOPICS
 from stilltrue.policy.view import View
 from stilltrue.recall.render import attribution, dated
-from stilltrue.records import ROLES, Action, Basis, Claim, Fact, Imported
+from stilltrue.records import ROLES, Action, Asks, Basis, Claim, Fact, Imported
 from stilltrue.records.reasons import Code
 from stilltrue.records.sleep import InferenceKind
 from stilltrue.store import Store, tables
@@ -59,6 +59,7 @@ _CHOICES = {
     ("facts", "basis"): get_args(Basis),
     ("events", "action"): get_args(Action),
     ("events", "code"): get_args(Code),
+    ("withheld", "asks"): (*get_args(Asks), "undone"),
     ("verdicts", "action"): ("confirmed", "rejected", "undone"),
     ("verdicts", "kind"): get_args(InferenceKind),
     ("inferences", "kind"): get_args(InferenceKind),

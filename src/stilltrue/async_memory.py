@@ -72,6 +72,7 @@ class AsyncMemory:
     export = _threaded(Memory.export)
     facts = _threaded(Memory.facts)
     forecast = _threaded(Memory.forecast)
+    forgotten = _threaded(Memory.forgotten)
     grant = _threaded(Memory.grant)
     granted = _threaded(Memory.granted)
     grants = _threaded(Memory.grants)

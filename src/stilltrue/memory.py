@@ -18,7 +18,7 @@ from stilltrue.config import ChatModel, chat_model
 from stilltrue.consolidate import intake, submitted
 from stilltrue.consolidate.chats import Chats
 from stilltrue.consolidate.draft import Draft
-from stilltrue.decisions import erasure
+from stilltrue.decisions import erasure, forgotten
 from stilltrue.decisions.facts import Decisions
 from stilltrue.decisions.recent import on_facts
 from stilltrue.engine import Engine, Workspace
@@ -70,6 +70,7 @@ from stilltrue.records.upkeep import (
     Check,
     Erasure,
     Forecast,
+    Forgotten,
     Person,
     Question,
     QuestionKind,
@@ -78,7 +79,6 @@ from stilltrue.records.upkeep import (
 )
 from stilltrue.store import Location, Store, open_database, tables, tokens
 from stilltrue.store.account import users
-from stilltrue.text.forgetting import asks_to_forget
 from stilltrue.text.secrets import blank
 
 if TYPE_CHECKING:  # it is off unless asked for, and so is not imported until then
@@ -206,7 +206,7 @@ class Memory:
         parsed = check.parse(messages, self._scope, conversation, when(at, "at") or now, now)
         if self.paused:
             return [message.episode for message in parsed]
-        episodes = intake.store_messages(self._store, parsed)
+        episodes = intake.store_messages(self._store, parsed, self._workspace.pipeline.forgetting)
         self._engine.wake()
         return episodes
 
@@ -228,7 +228,14 @@ class Memory:
             if ours is None:
                 now = self._engine.now()
                 imported = intake.store_export(
-                    store, self._scope, source, own_writing, now, progress, check.label(me, "`me`")
+                    store,
+                    self._workspace.pipeline.forgetting,
+                    self._scope,
+                    source,
+                    own_writing,
+                    now,
+                    progress,
+                    check.label(me, "`me`"),
                 )
             elif self.space:
                 raise InputError("An export restores every space. Import it with no space named.")
@@ -288,7 +295,8 @@ class Memory:
         self._refuse_if_paused()
         if not check.text(evidence, "`evidence`", LONGEST_EVIDENCE).strip():
             raise InputError("A report needs `evidence`: the user's own words, quoted exactly.")
-        if asks_to_forget(evidence):
+        request = self._engine.models.requests.read(evidence)
+        if request and request.asks not in ("on", "instead"):
             raise InputError("The user asked for this not to be remembered, so it was not.")
         author = self._scope.agent or access.agent_name(author)
         parts = _statement(text), evidence, self._scope, author, self._engine.now()
@@ -461,8 +469,16 @@ class Memory:
             both = merge(on_facts(view), on_inferences(view), key=lambda d: d.at, reverse=True)
             return list(islice(both, check.count(limit, "`limit`")))
 
-    def undo(self, id: str | None = None) -> Fact | Inference:
-        """Take back a decision: by its own id, the last on this id, or else the user's last."""
+    def forgotten(self, words: bool = False) -> list[Forgotten]:
+        """Each request to forget and what it hides, latest first. `words` shows what was said."""
+        view = self._view()
+        with view.reading(episodes=False):
+            return forgotten.listed(view, words)
+
+    def undo(self, id: str | None = None) -> Fact | Inference | Forgotten:
+        """Take back a request to forget, or a decision: by its id, its fact's, or else the last."""
+        if id is not None and check.text(id, "An id").startswith("e_"):
+            return self._undo_request(id)
         if inference := self._undo_inference(id):
             return inference
         if id is not None and not is_decision(id):
@@ -742,7 +758,7 @@ class Memory:
         with store.working():
             pipeline.indexer.index_facts()
             if episode:
-                intake.store_messages(store, [Message(episode, None)], read=False)
+                intake.store_messages(store, [Message(episode, None)])
             else:
                 self._citable(span.episode for span in draft.fact.evidence)  # not erased meanwhile
             if (id := pipeline.admission.admit(draft)) is None:
@@ -807,6 +823,17 @@ class Memory:
         access.check_change(self._scope, self._inference(id).space)
         decide(self._view(), id, accepted)
         return self._inference(id)
+
+    def _undo_request(self, id: str) -> Forgotten:
+        view = self._view()
+        with view.store.working():
+            with view.reading(episodes=False):
+                found = forgotten.listed(view, False, id)
+            if not found:
+                raise NotFoundError(f"There is no request to forget {id[:40]!r}.")
+            self._decisions.undo_request(id, self.space)
+        self._engine.wake()
+        return found[0]
 
     def _undo_inference(self, id: str | None) -> Inference | None:
         """None where the decision to take back is one on a fact."""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from stilltrue import Forgotten
 from stilltrue.cli import show
 from stilltrue.cli.common import (
     finish_work,
@@ -84,8 +85,32 @@ def settle(memory: "Memory", id: str, answer: bool, as_json: bool) -> None:
 @json_option
 @with_memory
 def undo(memory: "Memory", id: str | None, as_json: bool) -> None:
-    """Take back the last decision or repair on a fact, or else your last decision."""
-    (print_json if as_json else show.fact)(memory.undo(id))
+    """Take back a request to forget, the last change to a fact, or your last decision."""
+    undone = memory.undo(id)
+    if as_json:
+        print_json(undone)
+    elif isinstance(undone, Forgotten):
+        click.echo(f"Brought back: {show.amount_hidden(undone)}.")
+    else:
+        show.fact(undone)
+    if isinstance(undone, Forgotten):
+        finish_work(memory)
+
+
+@main.command()
+@click.option("--words", is_flag=True, help="Show the hidden words too.")
+@json_option
+@with_memory
+def forgotten(memory: "Memory", words: bool, as_json: bool) -> None:
+    """List your requests to forget, and what each hides. `undo ID` brings it back."""
+    requests = memory.forgotten(words)
+    if as_json:
+        print_json(requests)
+        return
+    for request in requests:
+        show.forgotten(request, words)
+    if not requests:
+        click.echo("Nothing is hidden by a request to forget.")
 
 
 @main.command()

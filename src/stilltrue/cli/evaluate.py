@@ -27,6 +27,13 @@ _MEASURES = {
     "forecast": ("forecast.measure", "DATA", "The forecast on Memora and HaluMem, as a report."),
     "checkins": ("checkins.measure", "DATA", "Stale fact-days that check-ins remove."),
     "replies": ("replies.measure", "CASES", "Replies to check-ins, on a file of cases."),
+    "forgetting": ("privacy.measure_forgetting", "CASES", "Requests to forget, and look-alikes."),
+    "requests": (
+        "privacy.measure_requests",
+        "DATA",
+        "Everyday turns taken for requests to forget.",
+    ),
+    "private": ("privacy.measure_private", "CASES", "Secrets and sensitive statements kept out."),
     "quiet": ("everyday.measure_quiet", "CASES", "Facts from messages that assert nothing."),
 }
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stilltrue import Erasure, Explanation, Fact, Hit, Question, Quote
+from stilltrue import Erasure, Explanation, Fact, Forgotten, Hit, Question, Quote
 from stilltrue.records.sleep import Grounds, Inference
 
 if TYPE_CHECKING:
@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 
 _COLOURS = {"current": "green", "doubted": "yellow", "superseded": "red", "quarantined": "magenta"}
 _UNRATED = {"episode": "said", "summary": "summary"}
+_ASKED = {
+    "previous": "the turn before", "this": "its own message", "named": "what it named",
+    "instead": "what it replaced", "next": "the next turn", "off": "off the record",
+    "so_far": "the conversation so far", "whole": "the whole conversation",
+}  # fmt: skip
 _MOST_LISTED = 20
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -69,6 +74,20 @@ def question(question: Question) -> None:
         if quote.text != question.text:
             _quote(quote)
     click.secho(inert(f"  {question.reason}"), dim=True)
+
+
+def amount_hidden(request: Forgotten) -> str:
+    counts = {"message": len({q.episode for q in request.hidden}), "fact": len(request.facts)}
+    return "words of " + " and ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
+
+
+def forgotten(request: Forgotten, words: bool) -> None:
+    asked = _ASKED.get(request.asks or "", "withheld by an earlier version")
+    _row(request.id, request.at, "forgotten", f"{asked}: {amount_hidden(request)}")
+    for quote in request.hidden if words else ():
+        click.echo(inert(f'  "{" ".join(quote.text.split())[:300]}"'))
+    if request.facts:
+        click.secho(f"  {' '.join(request.facts)}", dim=True)
 
 
 def erasure(going: Erasure) -> None:

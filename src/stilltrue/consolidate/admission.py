@@ -81,17 +81,6 @@ class Admission:
             with self._store.writing():
                 self._add(guess, draft)
 
-    def forget(self, draft: Draft) -> None:
-        """ "Forget that I live in Leeds" rejects the facts that say the same."""
-        for finding in self.compare(draft):
-            same = finding.outcome in ("repeats", "supports") and finding.candidate.similarity > 0.7
-            if (
-                same
-                and finding.candidate.is_earlier
-                and finding.candidate.fact.status != "rejected"
-            ):
-                self.decisions.reject_as_asked(finding.candidate.fact, draft.fact.space)
-
     def record_expiries(self) -> list[Fact]:
         with self._store.writing(), self._store.reading():
             self._cache.refresh()

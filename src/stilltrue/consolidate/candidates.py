@@ -46,7 +46,7 @@ class Candidate:
     news: float  # how much the later of the two sounds like a change
     fullness: float  # of the memory, from 0 for one fact to 1
     rests_on: str | None  # the part of life that the fact needs and the draft unsettles
-    unwanted: bool = False  # one of the two is rejected or to be forgotten, in any wording
+    unwanted: bool = False  # one of the two is rejected, in any wording
     together: float = 0  # how surely the two were said in one sitting
 
 
@@ -116,7 +116,6 @@ def find(
     if only:
         earlier, later = [only], []
     found = []
-    forgetting = any(span.episode in cache.withheld for span in draft.fact.evidence)
     for facts, is_earlier, links in ((earlier, True, outdates), (later, False, outdated_by)):
         for fact in {fact.id: fact for fact in facts}.values():
             row = cache.row(fact.id)
@@ -125,7 +124,7 @@ def find(
             rests_on = next((part for part in needs if part in cause), None)
             scores = float(similarity[row]), float(links[row])
             later_news = news if is_earlier else float(news_of_rows[row])
-            unwanted = forgetting or fact.status == "rejected"
+            unwanted = fact.status == "rejected"
             found.append(
                 Candidate(fact, is_earlier, *scores, later_news, fullness, rests_on, unwanted)
             )

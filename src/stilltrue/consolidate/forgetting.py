@@ -1,39 +1,157 @@
-"""Carry out what a message asks to have forgotten."""
+"""Carry out what a message asks to have forgotten.
 
-from collections.abc import Iterable
+What a request points to is withheld as the message is stored. What it names is looked for at
+consolidation, once the earlier messages have given their facts.
+"""
+
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from stilltrue.consolidate.admission import Admission
-from stilltrue.consolidate.draft import Words, draft_all
+from stilltrue.consolidate.named import find_named
+from stilltrue.decisions.facts import Decisions
+from stilltrue.errors import ModelError
 from stilltrue.models.local import Models
-from stilltrue.records import Clock, Episode, Span
+from stilltrue.models.requests import Bounds, Request, may_ask
+from stilltrue.records import SITTING_GAP, Asks, Episode
 from stilltrue.state.fact_cache import FactCache
 from stilltrue.store import Store
-from stilltrue.text.forgetting import facts_to_forget
+from stilltrue.text.plain import overwritten
+from stilltrue.text.terms import terms
+
+NAMING = ("named", "instead")
+_LONGEST_CONVERSATION = 100_000
+_PLEASANTRIES = frozenset(
+    terms(
+        """ok okay oh ah hm hmm um wait actually also anyway btw please pls plz thanks thank thx ty
+        cheers great cool nice good fine right sure yes yeah yep no sorry lol hey hi got helps"""
+    )
+)
+
+
+def request_in(models: Models, episode: Episode) -> Request | None:
+    """Only the owner asks, and only of an assistant: a journal's entry is addressed to nobody."""
+    asks = episode.is_owners and episode.origin not in ("journal", "remember")
+    return models.requests.read(episode.text) if asks and may_ask(episode.text) else None
 
 
 class Forgetting:
     def __init__(
-        self, store: Store, cache: FactCache, models: Models, clock: Clock, admission: Admission
+        self, store: Store, cache: FactCache, models: Models, decisions: Decisions
     ) -> None:
-        self._store, self._cache, self._models, self._clock = store, cache, models, clock
-        self._admission = admission
+        self._store, self._cache, self._models, self._decisions = store, cache, models, decisions
+
+    def hear(self, episodes: Iterable[Episode]) -> dict[str, Request]:
+        """The requests among messages that are about to be stored."""
+        try:
+            found = {episode.id: request_in(self._models, episode) for episode in episodes}
+        except ModelError:  # they must be stored all the same, and `settle` will hear them
+            return {}
+        return {id: request for id, request in found.items() if request}
+
+    def take(self, episodes: Iterable[Episode], requests: Mapping[str, Request]) -> None:
+        """Withhold what is asked and what is said off the record. Within the storing write."""
+        if requests or self._store.requests.any_switch():
+            for episode in episodes:
+                self._take(episode, requests.get(episode.id))
 
     def readable(self, episodes: Iterable[Episode]) -> list[Episode]:
         """Each with spaces in place of the words that no fact may come from."""
+        cache = self._cache
         with self._store.reading():
-            self._cache.refresh()
-            withheld = set(self._cache.withheld)
-        return [replace(e, text=" " * len(e.text)) if e.id in withheld else e for e in episodes]
+            cache.refresh()
+            hidden = [
+                (
+                    e,
+                    [(0, len(e.text))]
+                    if e.id in cache.withheld
+                    else cache.withheld_spans.get(e.id),
+                )
+                for e in episodes
+            ]
+            return [
+                replace(e, text=overwritten(e.text, spans)) if spans else e for e, spans in hidden
+            ]
 
     def settle(self, episode: Episode) -> bool:
-        """Act on any request in it, and say if it is withheld. Hold the store's work lock."""
-        named = [
-            Words(episode.text[start:end], episode, (Span(episode.id, start, end),), ())
-            for start, end in (facts_to_forget(episode.text) if episode.is_owners else ())
-        ]
-        for draft in draft_all(self._models, named, self._clock()):
-            self._admission.forget(draft)
-        with self._store.reading():
+        """Finish any request in it. True if no fact may come from it. Hold the work lock."""
+        store, request = self._store, request_in(self._models, episode)
+        missed = request is not None and not store.requests.was_taken(episode.id)
+        if missed or store.requests.any_switch():
+            self._take(episode, request)
+        if request and request.asks in NAMING:
+            self._forget_named(episode, request)
+        with store.reading():
             self._cache.refresh()
-            return episode.id in self._cache.withheld
+            # One that was missed on arrival has been read with the name still in it.
+            named = request is not None and request.asks == "named"
+            return episode.id in self._cache.withheld or (missed and named)
+
+    def _take(self, episode: Episode, request: Request | None) -> None:
+        requests = self._store.requests
+        if cover := self._off_the_record(episode):
+            if request and request.asks == "on":
+                said = (0, request.words[-1][1]) if _says_more(episode, request) else None
+                requests.add(cover[0], "on", [(episode.id, said)])
+                return
+            requests.add(*cover, [(episode.id, None)])
+        if request is None or request.asks == "on" or requests.was_taken(episode.id):
+            return
+        asks = request.asks
+        if cover and cover[1] != "next" and asks in ("this", "next", "off"):
+            return
+        hidden: list[tuple[str, Bounds | None]] = [(episode.id, None)]
+        if asks in ("previous", *NAMING) and _says_more(episode, request):
+            hidden = [(episode.id, span) for span in request.words]
+        if asks == "previous":
+            hidden += [(turn.id, None) for turn in self._last_said(episode)]
+        if asks in ("so_far", "whole"):
+            hidden += [(turn.id, None) for turn in self._conversation(episode)]
+        requests.add(episode.id, asks, hidden)
+
+    def _off_the_record(self, episode: Episode) -> tuple[str, Asks] | None:
+        """The request that covers this message."""
+        episodes, switch = self._store.episodes, self._store.requests.last_switch(episode)
+        if switch is None or switch[1] == "on":
+            return None
+        [asked] = episodes.by_id([switch[0]]).values() or [episode]
+        if switch[1] == "next" and (
+            not episode.is_owners or episodes.turn_before(episode) != asked
+        ):
+            return None
+        return switch if _together(asked, episode) else None
+
+    def _last_said(self, request: Episode) -> list[Episode]:
+        """The turn before, and past a mere "thanks" the one before that."""
+        turns = []
+        for turn in self._store.episodes.before(request, 100):
+            if turn.is_owners:
+                turns.append(turn)
+                if not _PLEASANTRIES.issuperset(terms(turn.text)):
+                    break
+        return turns
+
+    def _conversation(self, request: Episode) -> list[Episode]:
+        before = self._store.episodes.before(request, _LONGEST_CONVERSATION)
+        return [turn for turn in before if _together(turn, request)]
+
+    def _forget_named(self, episode: Episode, request: Request) -> None:
+        store = self._store
+        if not store.requests.in_force(episode.id):
+            return
+        rest = replace(episode, text=overwritten(episode.text, request.words))
+        turns = [turn for turn in store.episodes.before(episode, 200) if turn.is_owners]
+        turns = [turn for turn in turns if not store.requests.was_taken(turn.id)]
+        facts, spans = find_named(store, self._cache, self._models, request, rest, turns)
+        with store.writing():
+            self._decisions.reject_as_asked(facts, episode)
+            hidden = [(span.episode, (span.start, span.end)) for span in spans]
+            store.requests.add(episode.id, request.asks, hidden)
+
+
+def _together(earlier: Episode, later: Episode) -> bool:
+    """Messages with no conversation's id are one conversation for a sitting."""
+    return later.conversation is not None or later.at - earlier.at <= SITTING_GAP
+
+
+def _says_more(episode: Episode, request: Request) -> bool:
+    return not _PLEASANTRIES.issuperset(terms(overwritten(episode.text, request.words)))

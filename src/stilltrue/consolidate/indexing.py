@@ -7,11 +7,12 @@ from stilltrue.consolidate.draft import encode
 from stilltrue.errors import StoreError
 from stilltrue.models.local import Models
 from stilltrue.policy.view import View
-from stilltrue.records import Episode
+from stilltrue.records import Episode, Event
 from stilltrue.store import Store
-from stilltrue.store.account import State
+from stilltrue.store.account import State, time_of
 from stilltrue.store.matrix import Floats
-from stilltrue.text.secrets import shown, without_secrets
+from stilltrue.store.queue import BULK
+from stilltrue.text.secrets import secret_spans, shown, without_secrets
 
 BATCH = 512
 # Passages embedded for each of a person's turns. The rest of a long text is still found by word.
@@ -39,11 +40,12 @@ class Indexer:
                 self._nothing_to_do_at = state
 
     def prepare(self, view: View, limit: int) -> None:
-        """Before a search. It writes only after a change of model, when no stored vector fits."""
+        """Before a search. It writes only after an upgrade or a change of model."""
         store = self._store
         if (state := store.state()) == self._prepared_at:
             return
-        if state.models not in (None, self._models.identity) or store.queue.first("index fact", 1):
+        owed = store.queue.first("index fact", 1) or store.queue.first("find secrets", 1)
+        if owed or state.models not in (None, self._models.identity):
             with suppress(StoreError):  # on a full disk, turns are still found by word
                 self.index_latest(limit)
         latest = store.queue.latest("index", limit)
@@ -60,6 +62,8 @@ class Indexer:
     def index_facts(self) -> None:
         """After a change of model, facts cannot be found or compared until this has run."""
         store = self._store
+        if store.queue.first("find secrets", 1):
+            self._find_secrets()
         while self._outdated():
             store.vectors.adopt(self._models.identity)
             seqs = store.queue.first("index fact", BATCH)
@@ -73,6 +77,27 @@ class Indexer:
                     if seq in waiting
                 )
                 store.queue.finish("index fact", seqs)
+
+    def _find_secrets(self) -> None:
+        """Take out of the indexes, and out of use, the secrets that an earlier version missed."""
+        store = self._store
+        with store.writing():
+            if not store.queue.waiting("find secrets", [0]):
+                return
+            for page in store.episodes.pages():
+                found = {seq: each for seq, each in page.items() if secret_spans(each.text)}
+                store.episodes.index(found)
+                store.vectors.drop_passages(found)
+                store.queue.add("index", [(seq, BULK) for seq in found])
+            seen = {e.fact for e in store.facts.events_after(0) if e.code == "holds_secret"}
+            for fact in store.facts.after(0):
+                if fact.id not in seen and secret_spans(fact.text):
+                    at = time_of(fact.said_at)
+                    store.facts.add_event(
+                        Event(fact.id, "quarantined", at, at, code="holds_secret")
+                    )
+            store.queue.finish("find secrets", [0])
+            store.begin_generation()
 
     def _outdated(self) -> bool:
         changed = self._store.state().models != self._models.identity

@@ -6,13 +6,13 @@ from datetime import datetime
 from pathlib import Path
 
 from stilltrue.arguments import parse
+from stilltrue.consolidate.forgetting import Forgetting
 from stilltrue.errors import InputError
 from stilltrue.importers.conversation import Conversation, Skipped
 from stilltrue.records import REPORTED, Episode, Imported, Message, Scope
 from stilltrue.store import Store, erasure
 from stilltrue.store.account import ticks
 from stilltrue.store.queue import BULK, IMPORTED
-from stilltrue.text.forgetting import asks_to_forget, points_back
 
 # An import commits this much at a time: enough to be quick, and brief enough to let others write.
 _BATCH_MESSAGES, _BATCH_CHARACTERS = 500, 500_000
@@ -20,18 +20,23 @@ _MOST_REASONS = 1000
 
 
 def store_messages(
-    store: Store, messages: Sequence[Message], imported: bool = False, read: bool = True
+    store: Store,
+    messages: Sequence[Message],
+    forgetting: Forgetting | None = None,
+    imported: bool = False,
 ) -> list[Episode]:
-    """Each message as first stored. Without `read`, no facts are taken from them."""
+    """Each message as first stored. Without `forgetting`, no facts are taken from them."""
+    requests = forgetting.hear(message.episode for message in messages) if forgetting else {}
     with store.writing():
         stored, added = store.episodes.add(messages)
         places = _import_places(added) if imported else {s: ticks(e.at) for s, e in added.items()}
         store.queue.add("index", places.items())
-        if read:
+        if forgetting:
+            # An import is read newest first, and what a request names may be in any older part.
+            named = {id for id, request in requests.items() if imported and request.asks == "named"}
+            places |= {seq: BULK for seq, episode in added.items() if episode.id in named}
             store.queue.add("consolidate", [p for p in places.items() if _may_state(added[p[0]])])
-        for episode in added.values():
-            if read and episode.is_owners and asks_to_forget(episode.text):
-                store.episodes.withhold_turn(episode, and_previous=points_back(episode.text))
+            forgetting.take(added.values(), requests)
     return stored
 
 
@@ -52,6 +57,7 @@ def _import_places(episodes: dict[int, Episode]) -> dict[int, int]:
 
 def store_export(
     store: Store,
+    forgetting: Forgetting,
     scope: Scope,
     path: Path,
     own_writing: bool,
@@ -90,7 +96,7 @@ def store_export(
                     yield replace(message, id_is_global=True)
 
     for batch in _batches(messages()):
-        stored = store_messages(store, batch, imported=True)
+        stored = store_messages(store, batch, forgetting, imported=True)
         total += len(batch)
         added += sum(kept is sent.episode for kept, sent in zip(stored, batch, strict=True))
         if progress:

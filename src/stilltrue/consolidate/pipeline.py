@@ -39,7 +39,7 @@ class Pipeline:
         self.indexer = Indexer(store, models)
         self.admission = Admission(store, cache, models, clock, stages)
         self._answers = Answers(store, cache, models, clock, self.admission)
-        self.forgetting = Forgetting(store, cache, models, clock, self.admission)
+        self.forgetting = Forgetting(store, cache, models, self.admission.decisions)
 
     def consolidate_batch(self, limit: int = BATCH, wait: bool = True) -> int:
         """Returns how many turns it took. Without `wait`, none if another process is at them."""

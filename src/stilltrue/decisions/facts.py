@@ -1,6 +1,6 @@
 """What a person or an agent decides about a fact. Each decision is one step of `undo`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from stilltrue.records import (
     OWNER,
     Action,
     Clock,
+    Episode,
     Event,
     Fact,
     Span,
@@ -31,6 +32,7 @@ class Decision:
     def __init__(self, cache: FactCache, clock: Clock, space: str | None, actor: str) -> None:
         self._cache, self._space, self._actor = cache, space, actor
         self.id, self.now = new_id("d"), clock()
+        self.at = self.now
         self.events: list[Event] = []
 
     def record(
@@ -44,7 +46,7 @@ class Decision:
     ) -> None:
         """It holds wherever the fact is seen, unless it rests on words said in a `space`."""
         history = self._cache.events(id, self._space or self._cache.space_of(id))
-        at = max([self.now, *(time_of(event.at) for event in history)])
+        at = max([self.at, *(time_of(event.at) for event in history)])
         cause = span, by, None, space, self.id
         self.events.append(Event(id, action, at, self.now, self._actor, "", *cause, code))
 
@@ -62,10 +64,20 @@ class Decisions:
             if action in ("confirmed", "locked"):
                 self._renew_challenges_by(fact, decision, space)
 
-    def reject_as_asked(self, fact: Fact, space: str | None) -> None:
+    def reject_as_asked(self, facts: Iterable[Fact], request: Episode) -> None:
         """Words said in a space change nothing outside it, whoever was allowed to post them."""
-        with self._deciding(space) as decision:
-            self._reject(fact, decision, space)
+        with self._deciding(request.space) as decision:
+            # What the user says after asking is said anew, however late the request is read.
+            decision.id, decision.at = request.id, request.at
+            for fact in facts:
+                self._reject(fact, decision, request.space, "asked_to_forget")
+
+    def undo_request(self, request: str, space: str | None) -> None:
+        with self._deciding(space) as undoing:
+            undoing.id = request
+            for fact in dict.fromkeys(e.fact for e in self._cache.decisions.get(request, ())):
+                undoing.record(fact, "undone")
+            self._store.requests.undo(request)
 
     def settle(self, fact: Fact, still_true: bool, space: str | None, actor: str) -> None:
         if not still_true:
@@ -155,6 +167,8 @@ class Decisions:
             undoing.id = str(events[0].decision)
             for fact in dict.fromkeys(event.fact for event in events):
                 undoing.record(fact, "undone")
+            if events[0].code == "asked_to_forget":
+                self._store.requests.undo(undoing.id)
             for event in events:
                 if event.code == "corrected" and event.episode:
                     self._store.episodes.withhold(event.episode)
@@ -180,12 +194,14 @@ class Decisions:
         decision.record(id, "quarantined", "retracted")
         self._withdraw_challenges_by(id, decision, "cause_retracted")
 
-    def _reject(self, fact: Fact, decision: Decision, only_in: str | None) -> None:
-        decision.record(fact.id, "rejected", space=only_in)
+    def _reject(
+        self, fact: Fact, decision: Decision, only_in: str | None, code: Code = "decided"
+    ) -> None:
+        decision.record(fact.id, "rejected", code, space=only_in)
         self._withdraw_challenges_by(fact.id, decision, "cause_rejected", only_in)
         barred, at = (
             replace(fact, space=only_in or fact.space),
-            max(decision.now, fact.confirmed_at),
+            max(decision.at, fact.confirmed_at),
         )
         self._store.facts.add_tombstone(barred, at, decision.id)
 

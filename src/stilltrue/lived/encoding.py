@@ -4,16 +4,16 @@ import re
 from collections import deque
 from dataclasses import dataclass, replace
 
+from stilltrue.consolidate.named import fitting
 from stilltrue.lived.affect import affect_of
-from stilltrue.lived.judge import entails
 from stilltrue.lived.mind import MOST_GLIMPSES, Held, Mind, embedded
 from stilltrue.lived.wording import segments, stated_feeling
 from stilltrue.models.encoder import Floats
 from stilltrue.models.linker import Description
 from stilltrue.models.local import Models
+from stilltrue.models.requests import Request
 from stilltrue.records import Episode
 from stilltrue.records.lived import PERMANENT, Access, Trace
-from stilltrue.text.forgetting import asks_to_forget, facts_to_forget, points_back
 from stilltrue.text.plain import plain
 from stilltrue.text.secrets import shown, without_secrets
 from stilltrue.text.terms import terms
@@ -22,7 +22,7 @@ from stilltrue.text.wrappers import own_words
 _PERSONAL = re.compile(r"\b(?:i|me|my|we|us|our|you|your)\b", re.IGNORECASE)
 _REMINDS, _REPEATS = 0.4, 0.85  # similarities
 _PRIMING, _NOISE = 0.5, 0.04
-_MOST_FORGOTTEN = 20
+_MOST_FORGOTTEN, _TURNS_BACK = 20, 100
 
 
 def speaker_of(episode: Episode) -> str:
@@ -80,9 +80,10 @@ class Encoding:
         mind = self.mind
         kept: list[str | None] = []
         for episode in episodes:
-            if episode.role == "user" and asks_to_forget(episode.text):
-                self._forget(episode)
-            else:
+            request = self._request(episode)
+            if request:
+                self._forget(episode, request)
+            if request.asks in ("on", "instead") if request else not self._off_the_record(episode):
                 allowed = (s for s in heard[episode.id] if s.about.topic not in mind.excluded)
                 kept += [self._encode(episode, segment) for segment in allowed]
         return [mind.held[id].trace for id in dict.fromkeys(kept) if id in mind.held]
@@ -109,7 +110,7 @@ class Encoding:
             *(id, text, text, speaker_of(episode), about.topic, episode.at),
             *(salience, affect, segment.self_relevance, permanence),
             sources=(episode.id,),
-            sensitive=about.traits["sensitive"] >= 0.5,
+            sensitive=about.is_sensitive,
         )
         return mind.put(Held(replace(trace, strength=mind.strength(trace)), segment.vector)).id
 
@@ -146,16 +147,37 @@ class Encoding:
         )
         return mind.rehearse(known.id, Access(episode.at, "repeat")).id
 
-    def _forget(self, request: Episode) -> None:
-        """The request leaves no trace, and ends those of what it names or points back to."""
-        mind, ended = self.mind, set()
-        if points_back(request.text) and (before := mind.store.episodes.turn_before(request)):
-            ended = {t.id for t in mind.traces if before.id in (*t.sources, *t.borrowed)}
-        for start, end in facts_to_forget(request.text):
-            named = request.text[start:end]
-            for _, trace in mind.near(mind.embed(named), _REMINDS)[:_MOST_FORGOTTEN]:
-                if entails(mind.models, f"{trace.core} {trace.gist}", named):
-                    ended.add(trace.id)
+    def _request(self, episode: Episode) -> Request | None:
+        return self.mind.models.requests.read(episode.text) if episode.role == "user" else None
+
+    def _off_the_record(self, episode: Episode) -> bool:
+        turns = [
+            t for t in self.mind.store.episodes.before(episode, _TURNS_BACK) if t.role == "user"
+        ]
+        for place, request in enumerate(map(self._request, turns)):
+            if request and request.asks == "next" and place == 0:
+                return True
+            if request and request.asks in ("off", "whole", "on"):
+                return request.asks != "on"
+        return False
+
+    def _forget(self, episode: Episode, request: Request) -> None:
+        """End the traces of what it names or points back to."""
+        mind, meant = self.mind, []
+        if request.asks in ("so_far", "whole"):
+            meant = mind.store.episodes.before(episode, _TURNS_BACK)
+        elif request.asks == "previous" and (before := mind.store.episodes.turn_before(episode)):
+            meant = [before]
+        ids = {turn.id for turn in meant}
+        ended = {t.id for t in mind.traces if not ids.isdisjoint((*t.sources, *t.borrowed))}
+        if request.asks == "named":
+            near = [trace for _, trace in mind.near(mind.embed(request.name), 0)[:_MOST_FORGOTTEN]]
+            texts = [
+                f"{trace.core} {trace.gist}" if trace.gist != trace.core else trace.core
+                for trace in near
+            ]
+            named = fitting(mind.models, request.name, texts, [False] * len(texts), request)
+            ended = {trace.id for trace, fits in zip(near, named, strict=True) if fits}
         for id in ended:
             mind.drop(id)
 

@@ -167,7 +167,7 @@ class Lived:
             Message(replace(m.episode, origin=LIVED), m.given_id and f"{LIVED}/{m.given_id}")
             for m in parsed
         ]
-        stored = store_messages(self._store, messages, read=False)
+        stored = store_messages(self._store, messages)
         fresh = [kept for kept, sent in zip(stored, messages, strict=True) if kept is sent.episode]
         for episode in fresh:
             self._store.episodes.withhold(episode.id)

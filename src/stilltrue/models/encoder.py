@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -45,11 +46,15 @@ class Adapter:
     def __init__(self, name: str) -> None:
         self.path = WEIGHTS / f"{name}.safetensors"
         with safe_open(self.path, "numpy") as file:
-            about = file.metadata()
+            about = self._about = file.metadata()
             self.matrix = file.get_tensor("head.weight").astype(np.float32).T
             self.offset = file.get_tensor("head.bias").astype(np.float32)
         self.base = Checkpoint(about["base"], about["revision"])
         self.identity = hashlib.sha256(self.matrix.tobytes()).hexdigest()[:16]
+
+    def setting(self, name: str) -> Any:
+        """What was fitted together with the weights, such as a threshold."""
+        return json.loads(self._about[name])
 
     def head(self, states: Floats) -> Floats:
         outputs: Floats = states @ self.matrix + self.offset

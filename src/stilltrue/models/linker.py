@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from stilltrue.models.encoder import Adapter, Encoder, Floats, clipped, softmax, unit
+from stilltrue.models.heads import sensitive_from, sensitivity
 from stilltrue.models.labels import IMPLICATIONS, KINDS, LINKER_OUTPUTS, TOPICS, WHOSE
 from stilltrue.text.plain import plain
 
 # An allergy is too important to leave to the model alone.
 _ALLERGY = re.compile(r"all?ergic to|\w allergy\b|anaphyla|epi-?pen", re.IGNORECASE)
 _CUTS = np.cumsum(list(LINKER_OUTPUTS.values()))[:-1]
-SENSITIVE_TOPICS = frozenset({"health", "money", "sexuality", "beliefs", "legal"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,9 +34,13 @@ class Description:
         return max(self.topics, key=self.topics.__getitem__)
 
     @property
+    def is_sensitive(self) -> bool:
+        return self.traits["sensitive"] >= sensitive_from()
+
+    @property
     def traits(self) -> dict[str, float]:
         """What a context needs to know of a statement, as probabilities."""
-        sensitive = sum(self.topics[topic] for topic in SENSITIVE_TOPICS)
+        sensitive = float(sensitivity(self.earlier, self.later))
         found = {"sensitive": sensitive, "critical": self.critical, "news": self.news}
         return {name: round(probability, 3) for name, probability in found.items()}
 

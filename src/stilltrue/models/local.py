@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 
 from stilltrue.models.embedder import Embedder
 from stilltrue.models.encoder import Adapter
+from stilltrue.models.heads import Head, head
 from stilltrue.models.hub import EMBEDDER, Checkpoint
 from stilltrue.models.linker import Linker
 from stilltrue.models.pairs import PairClassifier
 from stilltrue.models.reader import Reader
+from stilltrue.models.requests import RequestReader
 
 Model = TypeVar("Model")
 
@@ -46,6 +48,7 @@ class Models:
         self.linker.describe(sample, quick=True)
         self.embedder.embed(sample)
         self.reader.read(sample)
+        self.requests.read("Forget it.")
         if everything:
             self.linker.describe(sample)
             for classifier in (self.judge, self.gate):
@@ -58,6 +61,14 @@ class Models:
     @property
     def reader(self) -> Reader:
         return _shared(Reader)
+
+    @property
+    def requests(self) -> RequestReader:
+        return _shared(RequestReader)
+
+    @property
+    def naming(self) -> Head:
+        return head("naming")
 
     @property
     def linker(self) -> Linker:

@@ -11,7 +11,6 @@ from stilltrue.models.encoder import Adapter, Encoder, Floats, softmax
 from stilltrue.models.labels import TAGS
 from stilltrue.text.clauses import clauses
 from stilltrue.text.dates import without_datelines
-from stilltrue.text.forgetting import asks_to_forget, facts_to_forget
 from stilltrue.text.plain import fold
 from stilltrue.text.secrets import secret_spans
 from stilltrue.text.statements import is_latin, with_qualifier, without_greeting
@@ -22,7 +21,7 @@ ASSERTED = 0.6
 LEANING = 3.0
 _WINDOW = 256
 _MARGIN = 32
-_BEGINS, _INSIDE, _FORGET = (TAGS.index(tag) for tag in ("begins", "inside", "forget"))
+_BEGINS, _INSIDE = (TAGS.index(tag) for tag in ("begins", "inside"))
 _WORD = re.compile(r"[^\s—]+")
 _EDGES = " \t\r\n.,;:!?-–—"
 
@@ -37,7 +36,6 @@ class Assertion:
 @dataclass(frozen=True, slots=True)
 class Reading:
     assertions: tuple[Assertion, ...]
-    asks_to_forget: bool
 
 
 class Reader:
@@ -72,8 +70,6 @@ class Reader:
 
 
 def _reading(text: str, encoding: Encoding, shares: Floats, leaning: float) -> Reading:
-    if unwanted := facts_to_forget(text):
-        return Reading(tuple(Assertion(start, end, 1.0) for start, end in unwanted), True)
     secrets = secret_spans(text)
     assertions: list[Assertion] = []
     for start, end, score in _runs(text, encoding, shares, leaning):
@@ -85,8 +81,7 @@ def _reading(text: str, encoding: Encoding, shares: Floats, leaning: float) -> R
         secret = any(a < end and start < b for a, b in secrets)
         if len(words.split()) > 1 and is_latin(words) and score >= ASSERTED and not secret:
             assertions.append(Assertion(start, end, score))
-    forget = int((shares[:, _FORGET] > 0.7).sum()) >= 2 or asks_to_forget(text)
-    return Reading(tuple(assertions), forget)
+    return Reading(tuple(assertions))
 
 
 def _runs(

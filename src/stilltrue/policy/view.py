@@ -203,6 +203,12 @@ class View:
             episode.text, [*secret_spans(episode.text), *self.excluded_spans(episode.text)]
         )
 
+    def withheld_words(
+        self, episode: Episode, start: int | None, end: int | None, asked_for: bool
+    ) -> str:
+        """The owner may ask to see what they had forgotten. Secrets and exclusions still hold."""
+        return shown(self.sealed(episode)[start:end]) if asked_for else HIDDEN
+
     def citation(self, episode: Episode) -> str | None:
         return self._without_hidden_heading(episode).citation
 

@@ -15,12 +15,14 @@ from stilltrue.recall import episodes
 from stilltrue.recall.query import Query
 from stilltrue.recall.search import fact_relevance
 from stilltrue.records import CRITICAL, Fact, Stages
-from stilltrue.state.fact_table import SENSITIVE, UNUSABLE
+from stilltrue.state.fact_table import UNUSABLE
 from stilltrue.store.account import ticks
 from stilltrue.store.matrix import Floats, Mask, best_rows, descending
 
 RELEVANT = 0.3
 ON_ITS_TOPIC, OFF_ITS_TOPIC = 0.12, 0.28  # the relevance that a sensitive fact needs
+# On any other topic, such as a hobby, a request is not about the private side of it.
+_PRIVATE_TOPICS = frozenset({"health", "diet", "money", "sexuality", "beliefs", "legal"})
 CARRIED = 0.33
 _ANCHORS, _TURNS = 5, 12
 
@@ -34,10 +36,11 @@ class Request:
 
     def bar(self, topic: str) -> float:
         """Health, money and the like are shown only to a request that bears on them this much."""
-        return ON_ITS_TOPIC if self.about.topics[topic] >= 0.4 else OFF_ITS_TOPIC
+        on_topic = topic in _PRIVATE_TOPICS and self.about.topics[topic] >= 0.4
+        return ON_ITS_TOPIC if on_topic else OFF_ITS_TOPIC
 
     def may_see(self, said: Description, relevance: float) -> bool:
-        guarded = said.traits["sensitive"] >= SENSITIVE and said.critical < CRITICAL
+        guarded = said.is_sensitive and said.critical < CRITICAL
         return not guarded or relevance >= self.bar(said.topic)
 
 

@@ -16,6 +16,9 @@ Action = Literal[
     "stated", "quarantined", "confirmed", "doubted", "superseded", "expired", "rejected",
     "withdrawn", "locked", "unlocked", "merged", "undone", "queued", "offered", "asked",
 ]  # fmt: skip
+# What a message asks to have forgotten: the turn before, itself, a thing that it names, what it
+# replaces, the next turn, all from here, the conversation so far, or all of it. "on" ends "off".
+Asks = Literal["previous", "this", "named", "instead", "next", "off", "so_far", "whole", "on"]
 
 # Any other origin ("document", "tool", "memory") marks words that the speaker did not say.
 OWN_ORIGINS = (None, "chat", "user", "import", "remember", "journal")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from stilltrue.records import Action, Episode, Fact, Quote
+from stilltrue.records import Action, Asks, Episode, Fact, Quote
 
 QuestionKind = Literal["doubt", "check-in", "held", "proposal"]
 
@@ -31,6 +31,18 @@ class Repair:
     fact: Fact
     action: Action  # confirmed, doubted, superseded, expired or queued
     question: str | None = None  # of a queued check-in
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    """A request to forget, and what it hides. `undo(id)` brings all of that back."""
+
+    id: str  # of the message that asked
+    asks: Asks | None  # None for a message that version 0.1 withheld, with no record of why
+    at: datetime
+    conversation: str | None
+    hidden: tuple[Quote, ...]  # the request's own words first
+    facts: tuple[str, ...]  # the ids of those that went with them
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,6 +50,7 @@ ROUTES = [
     ),
     Route("decisions", "GET", "/decisions"),
     Route("undo", "POST", "/undo"),
+    Route("forgotten", "GET", "/forgotten"),
     Route("forecast", "GET", "/forecast"),
     Route("review", "GET", "/review"),
     Route("check_ins", "GET", "/check-ins"),

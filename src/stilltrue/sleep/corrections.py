@@ -20,7 +20,6 @@ from stilltrue.sleep.evidence import (
     spaces_by_code,
 )
 from stilltrue.state.episode_index import ASSISTANT, NONE
-from stilltrue.state.fact_table import SENSITIVE
 from stilltrue.store.account import ticks
 from stilltrue.store.inferences import Entry
 from stilltrue.store.matrix import Mask
@@ -90,7 +89,7 @@ def _derive(view: View, turns: list[str]) -> Iterator[Entry]:
         text, topic = f"Has repeatedly asked for {wish}.", "style"
         if wish not in _WISHES:
             [about] = view.models.linker.describe([words])
-            if about.traits["sensitive"] >= SENSITIVE:
+            if about.is_sensitive:
                 continue  # a response pattern goes into every context
             text, topic = f"Has repeatedly corrected the assistant: {quoted([words])}", about.topic
         yield Entry(

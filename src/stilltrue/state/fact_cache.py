@@ -121,9 +121,14 @@ class FactCache(Mirror):
             event
             for event in self.log.get(id, ())
             if (event.space is None or event.space == space)
-            and event.episode not in self.withheld
+            and (event.episode not in self.withheld or self._is_locked(id))
             and (known is None or event.recorded_at <= known)
         ]
+
+    def _is_locked(self, id: str) -> bool:
+        """A locked fact outlasts a request to forget the message that it came from."""
+        steps = (e.action for e in reversed(self.log[id]) if e.decision not in self.undone)
+        return next((s for s in steps if s in ("locked", "unlocked", "rejected")), "") == "locked"
 
     def history(self, id: str, space: str | None) -> list[Event]:
         """The events that count."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stilltrue.models.heads import sensitive_from, sensitivity
 from stilltrue.models.labels import TOPICS
 from stilltrue.records import CRITICAL, Fact
 from stilltrue.state.fact_cache import FactCache
@@ -14,7 +15,7 @@ from stilltrue.store.facts import EventRow, FactRow
 from stilltrue.store.matrix import Column
 
 UNUSABLE, CURRENT, DOUBTED, SUPERSEDED, EXPIRED = range(5)
-SENSITIVE = 0.4
+_JUDGED_AT_ONCE = 1024
 _STATUSES = {"current": CURRENT, "doubted": DOUBTED, "superseded": SUPERSEDED}
 _TOPICS = {topic: number for number, topic in enumerate(TOPICS)}
 _NEVER = np.iinfo(np.int64).max
@@ -56,6 +57,7 @@ class FactTable:
         if self._ids is not cache.ids:  # the cache has started again
             self._ids, self._changes_seen = cache.ids, len(cache.changed)
             self._table = Column(_ROW)
+            self._sensitive = Column(np.bool_)
             self._outdated_by: dict[int, list[str]] = {}
             self.check_ins: dict[int, EventRow] = {}
             self.labels: dict[str, tuple[Fact, datetime, str]] = {}  # as last put in a context
@@ -65,12 +67,21 @@ class FactTable:
         if not changed and known == len(cache.ids):
             return
         ids, self._ids = self._ids, None  # if this is cut short, the next one starts again
+        self._judge_sensitivity()
         for row in changed:
             if row is not None and row < known:
                 self._table.values[row] = self._read(row)
         self._table.extend([self._read(row) for row in range(known, len(cache.ids))])
         self._summarise()
         self._ids = ids
+
+    def _judge_sensitivity(self) -> None:
+        """From the vectors, so that facts stored by an earlier version are judged alike."""
+        cache = self._cache
+        for start in range(len(self._sensitive), len(cache.ids), _JUDGED_AT_ONCE):
+            rows = slice(start, start + _JUDGED_AT_ONCE)
+            scores = sensitivity(cache.earlier.vectors(rows), cache.later.vectors(rows))
+            self._sensitive.extend(scores >= sensitive_from())
 
     def _summarise(self) -> None:
         usable = self["status"] != UNUSABLE
@@ -98,7 +109,7 @@ class FactTable:
             standing.expires_at or _NEVER,
             _importance(fact, standing),
             _TOPICS[fact.topic],
-            fact.sensitive >= SENSITIVE,
+            self._sensitive.values[row],
             fact.critical >= CRITICAL,
             standing.locked,
             fact.kind == "instruction",

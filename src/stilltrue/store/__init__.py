@@ -13,6 +13,7 @@ from stilltrue.store.facts import Facts
 from stilltrue.store.inferences import Inferences
 from stilltrue.store.notes import Notes
 from stilltrue.store.queue import Queue
+from stilltrue.store.requests import Requests
 from stilltrue.store.settings import Settings
 from stilltrue.store.sqlite import SQLite
 from stilltrue.store.tallies import Tallies
@@ -28,6 +29,7 @@ class Store(Account):
         super().__init__(db, user)
         self.queue = Queue(self)
         self.episodes = Episodes(self)
+        self.requests = Requests(self)
         self.facts = Facts(self)
         self.vectors = Vectors(self, self.queue)
         self.inferences = Inferences(self)

@@ -12,6 +12,7 @@ from stilltrue.records.lived import LIVED
 from stilltrue.store.account import Account, ticks, time_of
 from stilltrue.store.database import Row
 from stilltrue.store.episode_features import FEATURES, features_of
+from stilltrue.store.requests import IN_FORCE
 from stilltrue.text.secrets import without_secrets
 from stilltrue.text.terms import terms
 
@@ -190,17 +191,12 @@ class Episodes:
 
     def withhold(self, episode: str, span: tuple[int, int] | None = None) -> None:
         account, span_or_all = self._account, span or (None, None)
-        sql = "SELECT span_start, span_end FROM withheld WHERE owner = ? AND episode = ?"
+        sql = """SELECT span_start, span_end FROM withheld
+                 WHERE owner = ? AND episode = ? AND request IS NULL"""
         with account.writing():
             if span_or_all not in account.rows(sql, episode):
                 columns = "episode", "span_start", "span_end"
                 account.insert("withheld", columns, [(episode, *span_or_all)])
-
-    def withhold_turn(self, episode: Episode, and_previous: bool) -> None:
-        with self._account.writing():
-            self.withhold(episode.id)
-            if and_previous and (previous := self.turn_before(episode)):
-                self.withhold(previous.id)
 
     def turn_before(self, episode: Episode) -> Episode | None:
         """The same speaker's previous message in that conversation."""
@@ -209,7 +205,7 @@ class Episodes:
 
     def withheld(self, after: int) -> list[Row]:
         """Rows of `seq`, the episode's id and `seq`, and the span."""
-        sql = """SELECT w.seq, e.id, e.seq, w.span_start, w.span_end
+        sql = f"""SELECT w.seq, e.id, e.seq, w.span_start, w.span_end
                  FROM withheld w JOIN episodes e ON e.owner = w.owner AND e.id = w.episode
-                 WHERE w.owner = ? AND w.seq > ? ORDER BY w.seq"""
+                 WHERE w.owner = ? AND w.seq > ? AND {IN_FORCE} ORDER BY w.seq"""
         return self._account.rows(sql, after)

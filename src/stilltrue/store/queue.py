@@ -8,7 +8,7 @@ from stilltrue.records import Backlog, Failure
 from stilltrue.store.account import TICKS_A_SECOND, Account
 from stilltrue.store.database import Database
 
-Task = Literal["index", "index fact", "consolidate", "ask model", "scrub"]
+Task = Literal["index", "index fact", "consolidate", "ask model", "scrub", "find secrets"]
 
 # Work is done in order of `place`, which is a time. Imports come after all live work, and count
 # backwards from these marks: newest first, and the user's turns before anyone else's.

@@ -205,7 +205,20 @@ def _event_codes(sql: Dialect) -> list[str]:
     ]
 
 
+def _requests(_: Dialect) -> list[str]:
+    """Each withheld row names the message that asked for it. More secrets are known by now too."""
+    return [
+        "ALTER TABLE withheld ADD COLUMN request TEXT",
+        "ALTER TABLE withheld ADD COLUMN asks TEXT",
+        "CREATE INDEX withheld_by_request ON withheld (owner, request, asks)",
+        "CREATE INDEX withheld_by_asks ON withheld (owner, asks)",
+        """INSERT INTO queue (owner, task, item, place)
+           SELECT DISTINCT owner, 'find secrets', 0, 0 FROM episodes""",
+    ]
+
+
 MIGRATIONS: list[tuple[str, Callable[[Dialect], list[str]]]] = [
     ("the log and its indexes", _first),
     ("codes for events", _event_codes),
+    ("requests to forget", _requests),
 ]

@@ -16,7 +16,7 @@ TABLES: Mapping[str, tuple[str, ...]] = {
     ),
     "facts": (*FactRow._fields[1:], "digest"),
     "events": EventRow._fields[1:],
-    "withheld": ("episode", "span_start", "span_end"),
+    "withheld": ("episode", "span_start", "span_end", "request", "asks"),
     "erasures": ("id", "at"),
     "tombstones": ("digest", "at", "decision"),
     "verdicts": Ruling._fields,
@@ -84,6 +84,7 @@ def restore(store: Store, key: str, tables: Mapping[str, Iterable[Row]]) -> None
             else:
                 store.insert(table, columns, page, _IF_SET_BEFOREHAND.get(table, ""))
     rebuild_indexes(store)
+    store.queue.add("find secrets", [(0, 0)])  # an earlier version may have missed some
 
 
 def rebuild_indexes(store: Store) -> None:

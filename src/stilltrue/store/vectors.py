@@ -54,6 +54,9 @@ class Vectors:
             self._account.insert("passages", ("episode", "vector"), rows)
             self._queue.finish("index", waiting)
 
+    def drop_passages(self, episodes: Iterable[int]) -> None:
+        self._account.rows_among("DELETE FROM passages WHERE owner = ? AND episode IN", episodes)
+
     def passages(self, after: int) -> Iterator[tuple[int, NDArray[np.int64], Codes]]:
         """Pages of the last `seq`, each passage's episode, and the vectors."""
         sql = f"""SELECT seq, episode, vector FROM passages

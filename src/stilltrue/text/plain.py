@@ -1,6 +1,7 @@
 """The one spelling that the trained models see, so that they cannot learn a writer's style."""
 
 import re
+from collections.abc import Sequence
 
 _MARKS = str.maketrans("‘’‚´“”„«»‑‐–—…\u00a0\tİ", '\'\'\'\'"""""----.  i')
 _DASH = re.compile(r"\s*(?:—|--+)\s*|\s+[-–]\s+")
@@ -16,6 +17,16 @@ def fold(text: str) -> str:
 def plain(statement: str) -> str:
     """A statement folded, on one line, with commas for dashes and no final stop."""
     return " ".join(fold(_DASH.sub(", ", statement)).split()).rstrip(".!, ")
+
+
+def overwritten(text: str, spans: Sequence[tuple[int, int]], filler: str = " ") -> str:
+    """The text with a filler in place of these spans, so that no offset moves."""
+    if not spans:
+        return text
+    characters = list(text)
+    for start, end in spans:
+        characters[start:end] = filler * len(characters[start:end])
+    return "".join(characters)
 
 
 def sentences(text: str) -> list[tuple[int, int]]:

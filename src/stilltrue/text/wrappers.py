@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stilltrue.records import Context
+from stilltrue.text.plain import overwritten
 
 # The headings of a context. A message that repeats one is echoing memory, not asserting it.
 HEADINGS = {
@@ -66,13 +67,31 @@ _HOOK_OUTPUT = re.compile(
     r"[A-Z][\w:]{1,60} hook (?:feedback|success|additional context|\w* ?error)"
 )
 _EDITOR_CONTEXT = ("# Context from my IDE", "# Files mentioned by the user")
+_PRIVATE = re.compile(r"<(/?)private ?>", re.IGNORECASE)
+_OPENS_PRIVATE = re.compile(r"(?im)(?:^|(?<=[.!?] ))<private ?>|<private ?>\w")
 _REQUEST = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
 _TEMPLATE = "### Task:"  # Open WebUI's, around documents and in its own tasks
 _APPENDED = "#### Code Interpreter\n\nYou have access to a Python code interpreter"
 
 
+def private_spans(message: str) -> list[tuple[int, int]]:
+    """What stands within <private> tags, which may nest. Such words are off the record."""
+    spans, depth, start = [], 0, 0
+    for tag in _PRIVATE.finditer(message):
+        if not tag[1]:
+            start, depth = start if depth else tag.start(), depth + 1
+        elif depth:
+            depth -= 1
+            spans += [(start, tag.end())] * (not depth)
+    # One that is left open holds to the end, unless it is only spoken of, or stands in a log.
+    if depth and _OPENS_PRIVATE.match(message, start):
+        spans.append((start, len(message)))
+    return spans
+
+
 def own_words(message: str) -> str:
-    """The message with code, block quotes and injected text turned to spaces."""
+    """The message with code, block quotes, injected and private text turned to spaces."""
+    message = overwritten(message, private_spans(message))
     return _QUOTED.sub(lambda match: " " * len(match[0]), _without_blocks(message, " "))
 
 
