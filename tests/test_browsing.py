@@ -86,3 +86,21 @@ def test_the_links_of_a_rejected_thread_go_with_it_and_come_back_with_it(clock):
         assert links() == [] and fact_with(memory, "agents").status == "current"
         memory.undo(memory.decisions()[0].id)
         assert links() == ["confirmed", "confirmed"]
+
+
+def test_including_a_topic_reads_what_was_said_meanwhile_on_that_topic_alone(memory):
+    for topic in ("allergy", "pets"):
+        memory.exclude(topic)
+    memory.add("I live in Leeds. I am allergic to peanuts.", "one")
+    memory.add("I have a cat called Miso.", "two")
+    memory.consolidate()
+    assert memory.forgotten() == []
+    memory.include("allergy")
+    memory.exclude("allergy")  # before it was read again
+    memory.consolidate()
+    assert [fact.topic for fact in memory.facts(None)] == ["home"]
+    memory.include("allergy")
+    memory.consolidate()
+    assert sorted(fact.topic for fact in memory.facts(None)) == ["allergy", "home"]
+    assert "peanuts" in memory.search("peanuts", kind="episode")[0].text
+    assert "Miso" not in repr(memory.search("Miso"))

@@ -59,7 +59,7 @@ _CHOICES = {
     ("facts", "basis"): get_args(Basis),
     ("events", "action"): get_args(Action),
     ("events", "code"): get_args(Code),
-    ("withheld", "asks"): (*get_args(Asks), "undone"),
+    ("withheld", "asks"): (*get_args(Asks), "topic", "undone"),
     ("verdicts", "action"): ("confirmed", "rejected", "undone"),
     ("verdicts", "kind"): get_args(InferenceKind),
     ("inferences", "kind"): get_args(InferenceKind),

@@ -511,8 +511,12 @@ class Memory:
         self._store.settings.switch(True, "exclude", _topic(topic))
 
     def include(self, topic: str) -> None:
-        """End an exclusion. What was said during it stays hidden."""
-        self._store.settings.switch(False, "exclude", _topic(topic))
+        """End an exclusion. What was said during it comes back, and awaits consolidation."""
+        store, topic = self._store, _topic(topic)
+        with store.working(), store.writing():
+            store.settings.switch(False, "exclude", topic)
+            store.requests.include(topic)
+        self._engine.wake()
 
     @property
     def excluded(self) -> list[str]:

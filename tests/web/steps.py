@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 TABS = [f"insight/{tab}" for tab in ("links", "threads", "authors", "lived")]
-VIEWS = ["now", "review", "timeline", "ask", "add", "said", *TABS]
+VIEWS = ["now", "review", "timeline", "ask", "add", "said", "said/withheld", *TABS]
 PORTLAND = "I've lived in Portland for ages."
 SCORPION = "Shook a bark scorpion out of my boot again, the dry heat here drives them indoors."
 QUESTION = "Since I live in Portland, where should I take a visitor this weekend?"

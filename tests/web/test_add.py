@@ -103,3 +103,13 @@ def test_an_entry_with_no_fact_can_be_kept_as_one(visit, working):
     press(page, "Keep it as a fact")
     expect(page.locator(".opener")).to_contain_text("sky blue")
     assert [fact.author for fact in working.facts()] == ["user"]
+
+
+def test_allowing_a_topic_again_brings_back_what_came_in_meanwhile(visit, working):
+    working.exclude("allergy")
+    working.add("I am allergic to peanuts.")
+    working.consolidate()
+    page = visit(working, view="add")
+    press(page, "Allow Allergies again")
+    go(page, "now")
+    expect(page.locator(".opener")).to_contain_text("peanuts")

@@ -44,3 +44,18 @@ def test_long_lists_come_a_page_at_a_time(visit, memory):
     page.keyboard.press("Escape")
     press(page, "Older")
     expect(page.locator(".sources .opener")).to_have_text([f"Note {n}" for n in range(10, -1, -1)])
+
+
+def test_what_is_withheld_is_shown_only_when_asked_and_can_be_restored(visit, memory):
+    memory.add("Off the record, I am interviewing at Globex.", "chat")
+    page = visit(memory, view="said")
+    expect(page.locator(".sources")).to_contain_text("1 withheld")
+    page.locator(".opener").click()
+    page.get_by_role("link", name="See or restore it").click()
+    expect(page.locator(".sources")).to_contain_text("off the record")
+    assert "Globex" not in page.content()
+    page.get_by_label("Show the words").check()
+    expect(page.locator(".sources")).to_contain_text("Globex")
+    page.get_by_role("button", name="Restore").click()
+    expect(page.get_by_text("Nothing is withheld")).to_be_visible()
+    assert "Globex" in memory.search("Globex")[0].text

@@ -161,6 +161,7 @@ def exclude(memory: "Memory", topic: str) -> None:
 @click.argument("topic")
 @with_memory
 def include(memory: "Memory", topic: str) -> None:
-    """End a topic's exclusion."""
+    """End a topic's exclusion, and read what was said on it meanwhile."""
     memory.include(topic)
+    finish_work(memory)
     click.echo(f"Excluded: {', '.join(memory.excluded) or 'nothing'}.")

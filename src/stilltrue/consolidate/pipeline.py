@@ -99,7 +99,9 @@ class Pipeline:
                 draft = replace(draft, fact=submitted.as_reported(fact, episode))
             elif fact.kind != "instruction" and is_about_the_listener(fact.text):
                 continue
-            if fact.topic in excluded or self.admission.admit(draft) is None:
+            if fact.topic in excluded:
+                self._store.requests.exclude(fact.topic, episode.id, (span.start, span.end))
+            elif self.admission.admit(draft) is None:
                 self._store.episodes.withhold(episode.id, (span.start, span.end))
 
     def _finish(self, seq: int, place: int, episode: Episode) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from stilltrue.records import Asks, Episode
+from stilltrue.records import Asks, Episode, new_id
 from stilltrue.store.account import Account
+from stilltrue.store.queue import Queue
 
 Bounds = tuple[int, int]
 
@@ -38,6 +39,24 @@ class Requests:
             known = set(self._account.rows_among(sql, {row[0] for row in rows}, request))
             self._account.insert("withheld", _COLUMNS, [row for row in rows if row not in known])
 
+    def exclude(self, topic: str, episode: str, span: Bounds) -> None:
+        """Withhold words for as long as their topic is excluded."""
+        row = episode, *span, new_id(topic), "topic"
+        with self._account.writing():
+            self._account.insert("withheld", _COLUMNS, [row])
+
+    def include(self, topic: str) -> None:
+        """Bring back the words on a topic, and queue their messages to be read again."""
+        account = self._account
+        sql = f"""SELECT w.request, e.id, e.seq, e.at {_JOINED}
+            WHERE w.owner = ? AND w.asks = 'topic' AND e.text IS NOT NULL AND {IN_FORCE}"""
+        with account.writing():
+            if own := [row for row in account.rows(sql) if row[0].rpartition("_")[0] == topic]:
+                undone = [(id, None, None, request, "undone") for request, id, _, _ in own]
+                account.insert("withheld", _COLUMNS, undone)
+                Queue(account).add("consolidate", [(seq, at) for _, _, seq, at in own])
+                account.begin_generation()
+
     def was_taken(self, request: str) -> bool:
         """Whether the message has been acted on as a request, even if that was since undone."""
         sql = "SELECT 1 FROM withheld WHERE owner = ? AND request = ? LIMIT 1"
@@ -65,7 +84,7 @@ class Requests:
         one = "AND (w.request = ? OR (w.request IS NULL AND w.episode = ?))" if request else ""
         sql = f"""SELECT coalesce(w.request, w.episode), w.asks, w.episode, w.span_start, w.span_end
             {_JOINED} WHERE w.owner = ? {one} AND e.text IS NOT NULL AND {IN_FORCE}
-            AND (w.request IS NOT NULL OR ({unexplained})) ORDER BY w.seq"""
+            AND (w.asks != 'topic' OR ({unexplained})) ORDER BY w.seq"""
         return list(map(Withheld._make, self._account.rows(sql, *[request] * 2 * bool(request))))
 
     def undo(self, request: str) -> None:

@@ -138,7 +138,8 @@ function controls() {
       })),
     setting("Export", "All of it, as a zip of plain text. Importing that restores it.",
       button("Export", download)),
-    setting("Leave a topic out", "No new facts are kept on it, and known ones are hidden."),
+    setting("Leave a topic out",
+      "All that you say on it is hidden, and gives no facts, until you allow it again."),
     h("form.line", { onsubmit }, topic, submit("Leave out", "plain")),
     excluded.length > 0 && h("div.buttons", excluded.map((name) =>
       button(`Allow ${TOPICS[name]} again`, () => set("include", { topic: name }), "small"))),

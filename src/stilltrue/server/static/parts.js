@@ -19,6 +19,13 @@ export function checkbox(label, checked, onChange) {
   return h("label.check", h("input", { type: "checkbox", checked, onchange }), label);
 }
 
+/** `places` holds the name and the label of each tab of a view. */
+export const tabs = (label, view, places, current) =>
+  h("nav.tabs", { "aria-label": label }, places.map(([name, text]) =>
+    h("a", {
+      href: `#/${view}/${name}`, "data-key": name, "aria-current": name === current ? "page" : null,
+    }, text)));
+
 export const empty = (symbol, title, text, ...more) =>
   h("div.empty", icon(symbol), h("h2", title), h("p", text), more);
 

@@ -1,9 +1,10 @@
 // Said: every conversation and document, to read, search and erase.
 
-import { erase } from "./actions.js";
+import { erase, mayUndo } from "./actions.js";
 import { post, session } from "./api.js";
 import { debounced, h } from "./dom.js";
-import { PAGE, button, drawer, empty, heading, link, pager, pill, region } from "./parts.js";
+import { PAGE, button, drawer, empty, heading, link, pager, pill, region, tabs } from "./parts.js";
+import { withheld } from "./withheld.js";
 import { HIDDEN, count, date, speaker } from "./words.js";
 
 const isFile = (turn) => ["document", "journal"].includes(turn.origin);
@@ -13,7 +14,18 @@ const title = (each) =>
   (isFile(each.opening) ? each.name?.replace(/^\w+:/, "") : null) ?? each.opening.text;
 const whole = ({ name, opening }) => (name ? { conversation: name } : { id: opening.id });
 
-export function said() {
+const TABS = [["all", "Everything"], ["withheld", "Withheld"]];
+
+export function said(tab) {
+  const mayRestore = mayUndo();
+  const current = mayRestore && tab === "withheld" ? tab : "all";
+  const { node, refresh } = current === "all" ? everything() : withheld();
+  const lead = "Every conversation and document, whether or not a fact came of it.";
+  const choice = mayRestore && tabs("Said", "said", TABS, current);
+  return { node: [heading("Everything that was said", lead), choice, node], refresh };
+}
+
+function everything() {
   const wanted = { query: "", offset: 0, limit: PAGE };
   const select = (change) => {
     Object.assign(wanted, { offset: 0 }, change);
@@ -37,15 +49,11 @@ export function said() {
     const text = "Each conversation and document will show here.";
     return empty("said", "Nothing has been said yet", text, link("Add something", "#/add"));
   });
-  const lead = "Every conversation and document, whether or not a fact came of it.";
-  return {
-    node: [heading("Everything that was said", lead), h("div.tools", search), tally, list],
-    refresh: list.reload,
-  };
+  return { node: [h("div.tools", search), tally, list], refresh: list.reload };
 }
 
 function source(each, query) {
-  const { opening, messages, withheld, at } = each;
+  const { opening, messages, at } = each;
   const size = count(messages, isFile(opening) ? "passage" : "message");
   return h("li",
     h("div",
@@ -55,7 +63,9 @@ function source(each, query) {
       }, title(each)),
       isFile(opening) && h("p.muted", opening.text),
       h("p.meta", h("span", `${isFile(opening) ? "Document, " : ""}${size}`), h("span", date(at)),
-        withheld > 0 && pill(`${withheld} withheld`, "doubt"))),
+        opening.hidden.includes("sealed")
+          ? pill("Lived memory", "guess")
+          : each.withheld > 0 && pill(`${each.withheld} withheld`, "doubt"))),
     !session.reach.confined && button("Erase", () => erase(whole(each)), "small.quiet", {
       "aria-label": `Erase ${noun(each)}: ${title(each)}`,
     }));
@@ -89,7 +99,8 @@ function turn(said, oneOfMany) {
   return h("div.conversation",
     h(`div.turn.${role === "user" ? "theirs" : "reply"}`,
       h("span.who", speaker(said)), h("p", text)),
-    hidden.map((reason) => h("p.notice.doubt", HIDDEN[reason])),
+    hidden.map((reason) => h("p.notice.doubt", HIDDEN[reason],
+      reason === "withheld" && mayUndo() && h("a", { href: "#/said/withheld" }, "See or restore it"))),
     h("div.conversation-foot",
       h("span.muted", date(at), citation && ` · ${citation}`),
       oneOfMany && !session.reach.confined &&
