@@ -125,7 +125,7 @@ def lived(memory, given):
     return mind.recall("terrified"), mind.context("terrified"), mind.sleep(), mind.audit()
 
 
-WITHOUT_ARGUMENTS = """audit backlog check_ins consolidate decisions forecast heal index
+WITHOUT_ARGUMENTS = """audit backlog check_ins consolidate decisions forecast forgotten heal index
     inferences now pause rebuild reindex resume review sleep spaces usage users warm"""
 VERBS = {
     **{name: lambda m, _, name=name: getattr(m, name)() for name in WITHOUT_ARGUMENTS.split()},
