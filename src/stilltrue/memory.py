@@ -347,6 +347,8 @@ class Memory:
             if preview:
                 return context
             view.store.tallies.count_uses(composer.used)
+            if composer.offer:
+                view.store.tallies.note_offer(composer.offer)
         return context
 
     def facts(

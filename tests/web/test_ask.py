@@ -13,15 +13,18 @@ def test_ask_shows_the_very_text_that_a_model_gets(visit, life):
     assert shown == life.context(QUESTION, 1000).text
 
 
-def test_a_preview_uses_up_no_check_in(visit, life):
+def test_a_preview_uses_up_no_check_in(visit, life, tmp_path):
+    def traces(folder):
+        life.export(tmp_path / folder)  # which saves what reading has left in memory
+        return life.why(fact.id).history[-1].action, life.audit().over_retrieved
+
     life.heal()
     [fact, *_] = life.check_ins()
-    before = life.why(fact.id).history, life.audit().over_retrieved
     shown = context_for(visit(life), fact.text)
     assert HEADINGS["check-in"] in shown
-    assert (life.why(fact.id).history, life.audit().over_retrieved) == before
+    assert traces("previewed") == ("queued", ())
     assert life.context(fact.text, 1000).text == shown
-    assert life.why(fact.id).history[-1].action == "offered"
+    assert traces("used")[0] == "offered"
 
 
 def test_a_warning_opens_the_fact_that_it_is_about(visit, life):

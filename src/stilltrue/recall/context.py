@@ -48,6 +48,7 @@ class Composer:
         self._quotes = Quotes(view, request, self._ratings, pending)
         self._page = Sections(budget, view.models.embedder.count_tokens)
         self._hour = view.now.replace(minute=0, second=0, microsecond=0)
+        self.offer: Event | None = None  # of the check-in that this context is first to offer
 
     @property
     def used(self) -> list[str]:
@@ -121,9 +122,7 @@ class Composer:
                 if fits and step.decision not in offered:
                     at = max(view.now, time_of(step.at))
                     offer = Event(step.fact, "offered", at, view.now, step.actor)
-                    view.store.tallies.note_offer(
-                        replace(offer, decision=step.decision, code="topic_came_up")
-                    )
+                    self.offer = replace(offer, decision=step.decision, code="topic_came_up")
                 return
 
     def _related(self, current: Mask) -> None:
