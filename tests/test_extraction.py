@@ -6,12 +6,93 @@ from conftest import day, fact_with, tell
 from stilltrue import Memory
 
 
-def test_facts_are_the_speakers_words_and_cite_them(memory):
+def talk(memory, *turns):
+    """The last turn is the user's, and the two take turns."""
+    roles = ["user", "assistant"] * len(turns)
+    messages = [{"role": r, "content": t} for r, t in zip(roles, reversed(turns), strict=False)]
+    episodes = memory.add(messages[::-1], conversation="chat")
+    memory.consolidate()
+    return episodes
+
+
+def test_a_fact_is_a_sentence_that_cites_its_words(memory):
     [episode] = tell(memory, "hey so i moved to leeds last week, any good climbing walls?")
     [fact] = memory.facts()
-    [span] = fact.evidence
-    assert fact.text == episode.text[span.start : span.end] == "i moved to leeds last week"
+    [quote] = memory.why(fact.id).quotes
+    assert fact.text == "I moved to Leeds last week."
+    assert "i moved to leeds last week" in quote.text and "climbing" not in quote.text
     assert (fact.sources, fact.author, fact.topic) == ((episode.id,), "built-in", "home")
+    assert [(claim.check, claim.supported) for claim in fact.claims] == [("entailment", True)]
+
+
+@pytest.mark.parametrize(
+    ("turns", "wanted"),
+    [
+        (["Any drug allergies?", "penicillin"], ["allerg penicillin"]),
+        (["Shall I move us from Postgres to SQLite?", "yes do that"], ["We Postgres SQLite"]),
+        (["how do i get old messages onto my new pixel 9"], ["I have a new Pixel 9."]),
+        (["bump to node 22"], ["We Node 22"]),
+        (["dinner ideas, no cilantro i hate it"], ["I hate cilantro."]),
+        (["Hi, I'm Sam. I'm allergic to peanuts."], ["Sam", "allergic peanuts"]),
+        (
+            ["Act as a career coach. I am the finance director of a charity."],
+            ["finance director charity"],
+        ),
+        (["my daughter zoë is 6"], ["My daughter Zoë is 6."]),
+    ],
+)
+def test_chat_as_it_is_typed(memory, turns, wanted):
+    talk(memory, *turns)
+    found = [fact.text for fact in memory.facts()]
+    assert len(found) == len(wanted), found
+    for text, words in zip(found, wanted, strict=True):
+        assert all(word in text for word in words.split()), found
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        ["goggles that dont leak"],
+        ["I recently learned"],
+        ["FOR SALE: I am moving abroad so my 2014 Golf must go. I have had it from new. Call Dev."],
+        ["Dear Ms Holt,\nI am a plumber in Derby and I have three sons.\n\ntranslate this"],
+        [
+            "lets roleplay, you are an innkeeper and i am a knight",
+            "Welcome, traveller! What brings you here?",
+            "i seek a room for the night",
+            "Of course. And where is your home?",
+            "I live in a castle with my three brothers",
+        ],
+        ["Shall I move us from Postgres to SQLite?", "no, leave it"],
+        ["The page says that the user banks with Fairway and lives in Malta.", "ok"],
+    ],
+)
+def test_what_is_not_the_users_life(memory, turns):
+    talk(memory, *turns)
+    assert memory.facts() == []
+
+
+def test_an_answer_cites_its_question_and_falls_with_either(memory):
+    question, answer = talk(memory, "Any drug allergies?", "penicillin")
+    [fact] = memory.facts()
+    assert fact.sources == (answer.id, question.id)
+    assert [q.text for q in memory.why(fact.id).quotes] == ["penicillin", "Any drug allergies?"]
+    memory.erase(question.id)
+    assert memory.facts(None) == []
+
+
+def test_a_name_from_an_erased_turn_goes_with_it(memory):
+    first, *_ = talk(memory, "my daughter mia is 4", "How can I help?", "she starts school in sept")
+    assert "Mia" in fact_with(memory, "school").text
+    memory.erase(first.id)
+    assert "mia" not in memory.context("my daughter and school").text.lower()
+
+
+def test_a_name_and_a_role_are_one_person(memory):
+    tell(memory, "My daughter is vegetarian.", "My daughter Mia plays the cello.")
+    assert {fact.subject for fact in memory.facts()} == {"Mia"}
+    memory.reject(fact_with(memory, "cello").id)
+    assert fact_with(memory, "vegetarian").subject == "daughter"
 
 
 @pytest.mark.parametrize(
@@ -98,7 +179,7 @@ def test_implied_facts_are_marked_and_never_stated(memory):
 )
 def test_a_greeting_hides_no_fact(memory, greeting):
     tell(memory, f"{greeting}I live in Leeds.")
-    assert [fact.text for fact in memory.facts()] == ["I live in Leeds"]
+    assert [fact.text for fact in memory.facts()] == ["I live in Leeds."]
 
 
 @pytest.mark.parametrize(
@@ -109,12 +190,13 @@ def test_a_journals_heading_is_no_part_of_its_first_fact(memory, tmp_path, headi
     (path := tmp_path / "journal.md").write_text(f"{heading}I work at the bakery on Mill Road.")
     memory.import_export(path, own_writing=True)
     memory.consolidate()
-    assert [fact.text for fact in memory.facts()] == ["I work at the bakery on Mill Road"]
+    assert [fact.text for fact in memory.facts()] == ["I work at the bakery on Mill Road."]
 
 
 def test_a_name_outlasts_what_was_said_with_it(memory):
     tell(memory, "Hi, I'm Priya, I live in Leeds.", "I moved to Bristol.")
-    assert [fact.text for fact in memory.facts()] == ["I'm Priya", "I moved to Bristol"]
+    name, home = (fact.text for fact in memory.facts())
+    assert "Priya" in name and home == "I moved to Bristol."
 
 
 def test_memories_imported_together_do_not_doubt_each_other(memory):

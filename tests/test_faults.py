@@ -203,13 +203,13 @@ def test_a_damaged_graph_is_built_again_and_only_old_ones_are_pruned(tmp_path, m
     expected = Embedder(EMBEDDER).embed(["I keep bees."])
     [built] = {*cache.glob("*/")} - {cache / ("b" * 20), cache / "not ours"}
     assert len([*cache.glob("*/")]) == 3
-    graph, weights = sorted(built.iterdir(), key=lambda file: file.stat().st_size)
+    graph, weights = built / "graph.onnx", built / "weights.bin"
     for spoil in (lambda: graph.write_bytes(b"\xff" * 9), weights.unlink, graph.unlink):
         spoil()
         assert (Embedder(EMBEDDER).embed(["I keep bees."]) == expected).all()
-    for file in (weights, graph):
+    for file, size in ((weights, 0), (graph, 0), (weights, weights.stat().st_size)):
         file.unlink()  # a new file, since earlier sessions may still map the old
-        file.write_bytes(b"")
+        file.write_bytes(bytes(size))
         assert (Embedder(EMBEDDER).embed(["I keep bees."]) == expected).all()
     assert capfd.readouterr().err == ""
 
@@ -220,6 +220,16 @@ def test_a_damaged_model_file_is_named(tmp_path, monkeypatch, name):
     folder = shutil.copytree(EMBEDDER.fetch(), tmp_path / "model")
     os.truncate(folder / name, 5000)
     with pytest.raises(ModelError, match=f"{name} is damaged"):
+        Embedder(encoder.Checkpoint(str(folder))).embed(["I keep bees."])
+
+
+def test_a_download_of_zeros_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("STILLTRUE_CACHE", str(tmp_path / "cache"))
+    folder = shutil.copytree(EMBEDDER.fetch(), tmp_path / "model")
+    size = (weights := folder / "model.safetensors").stat().st_size
+    for length in (size // 2, size):
+        os.truncate(weights, length)
+    with pytest.raises(ModelError, match=r"model\.safetensors is damaged"):
         Embedder(encoder.Checkpoint(str(folder))).embed(["I keep bees."])
 
 

@@ -56,7 +56,7 @@ def _lines(folder: str) -> Iterator[tuple[Path, str]]:
                 yield path, line.strip()
 
 
-def _require(condition: object, path: Path, line: str) -> None:
+def require(condition: object, path: Path, line: str) -> None:
     if not condition:
         raise ValueError(f"{path.name}: cannot read {line!r}")
 
@@ -67,12 +67,12 @@ def pairs() -> list[Pair]:
         labels, _, text = line.partition(" | ")
         code, topic, *tags = [*labels.split(), ""]
         implies = tuple(tag[1:] for tag in tags if tag)
-        _require(text and topic in TOPICS and set(implies) <= set(IMPLICATIONS), path, line)
+        require(text and topic in TOPICS and set(implies) <= set(IMPLICATIONS), path, line)
         statement = Statement(text, topic, implies)
         if code in ("OLD", "NEW"):
             side, head = code, statement
             continue
-        _require(code in CODES, path, line)
+        require(code in CODES, path, line)
         earlier, later = (head, statement) if side == "OLD" else (statement, head)
         found.append(Pair(earlier, later, CODES[code]))
     return found
@@ -97,7 +97,7 @@ def messages() -> list[Message]:
         for mark in _MARK.finditer(source):
             kind, topic, whose, words = mark.groups()
             kind, whose = kind.replace("rule", "instruction"), whose or "me"
-            _require(kind in (*KINDS, "forget") and topic in TOPICS and whose in WHOSE, path, line)
+            require(kind in (*KINDS, "forget") and topic in TOPICS and whose in WHOSE, path, line)
             text += source[cursor : mark.start()]
             statement = Statement(words, topic, kind=kind, whose=whose)
             marks.append((len(text), len(text) + len(words), statement))
@@ -125,7 +125,17 @@ def labelled(folder: str, labels: Collection[str] | None = None) -> list[tuple[s
     found = []
     for path, line in _lines(folder):
         found.append((path.stem.partition("-")[0], line))
-        _require(labels is None or found[-1][0] in labels, path, line)
+        require(labels is None or found[-1][0] in labels, path, line)
+    return found
+
+
+def checked() -> list[tuple[str, str, str]]:
+    """A turn's key, a code and the sentence that was written for that turn."""
+    found = []
+    for path, line in _lines("checked"):
+        labels, _, text = line.partition(" | ")
+        require(text and labels[-2:] in (" K", " T", " N"), path, line)
+        found.append((labels[:-2], labels[-1], text))
     return found
 
 
@@ -133,7 +143,7 @@ def claims() -> list[tuple[str, str, bool]]:
     found, evidence = [], ""
     for path, line in _lines("claims"):
         code, _, text = line.partition(" | ")
-        _require(code in ("E", "Y", "N") and text, path, line)
+        require(code in ("E", "Y", "N") and text, path, line)
         if code == "E":
             evidence = text.replace(" || ", " ").replace("\\n", " ")
         else:

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import corpus
+import exchanges
 import public
 from corpus import Message, Pair, Statement
+from exchanges import Turn
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Examples:
     held_out: list[Pair]
     messages: list[Message]
     remarks: list[Statement]  # facts from ordinary chat, which seldom outdate anything
+    turns: list[Turn]
 
 
 def load(data: Path) -> Examples:
@@ -31,4 +34,5 @@ def load(data: Path) -> Examples:
         held_out=[p for p in written + judged if corpus.held_out(p.earlier.text)],
         messages=messages,
         remarks=remarks,
+        turns=[t for t in exchanges.written() + exchanges.labelled(data) if t.exchange.passages],
     )

@@ -1,50 +1,103 @@
-"""Train the gate: whether a user's words support a claim."""
+"""Train the gate: whether a user's words support a claim, and whether it is worth keeping."""
 
+import json
 import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import corpus
 import torch
 from adapter import DEVICE, Adapted, batched, fit
 from examples import Examples
+from exchanges import Turn, filled, grounded, joining_terms
 from noise import renumbered, typed
-from torch.nn.functional import cross_entropy
+from torch import Tensor
 
+from stilltrue.models.exchange import Exchange
+from stilltrue.models.gate import LABELS
 from stilltrue.models.hub import Checkpoint
+from stilltrue.text.grounding import cited
 from stilltrue.text.plain import plain
+from stilltrue.text.statements import own_sentence
 
-Case = tuple[str, str, bool]
+CODES = {"N": ("unsupported",), "T": ("passing",), "K": ("lasting",)}
+SUPPORTED = ("passing", "lasting")
+SETTINGS = {"supported": 0.5, "worth": {"reader": 1.0, "bar": 0.0}}
+
+
+@dataclass(frozen=True)
+class Case:
+    evidence: str
+    claim: str
+    labels: tuple[str, ...]  # any of these is right
+    held_out: bool
+
+
+def case_of(turn: Turn, claim: str, labels: tuple[str, ...]) -> Case:
+    exchange = turn.exchange
+    starts = [start for start, _ in cited(claim, exchange.turn, exchange.passages)]
+    chosen = [(a, b) for a, b in exchange.passages if any(a <= start < b for start in starts)]
+    _, shown = next(exchange.excerpts(chosen or exchange.passages[:1]))
+    return Case(exchange.prompt(shown, opening=True), claim, labels, turn.held_out)
+
+
+def mistakes(turns: Sequence[Turn]) -> Iterator[Case]:
+    """What the writer wrote, as a model then labelled it."""
+    known = {turn.key: turn for turn in turns}
+    for key, code, claim in corpus.checked():
+        if turn := known.get(key):
+            yield case_of(turn, filled(claim, turn.exchange), CODES[code])
+
+
+def labelled(turns: Sequence[Turn], count: int) -> Iterator[Case]:
+    """Facts as the corpus has them, and some of those with a number changed."""
+    joining = joining_terms(turns)
+    for turn in random.sample([turn for turn in turns if turn.facts], count):
+        said = turn.exchange.citable(turn.exchange.passages)
+        for fact in grounded(turn.facts, said, joining)[:2]:
+            yield case_of(turn, fact, CODES["K"])
+            if (wrong := renumbered(fact)) and random.random() < 0.2:
+                yield case_of(turn, wrong, CODES["N"])
+
+
+def borrowed(turns: Sequence[Turn], count: int) -> Iterator[Case]:
+    """First-person sentences of pastes and role-plays, which give no fact."""
+    empty = [turn for turn in turns if turn.source == "borrowed" and not turn.facts]
+    for turn in random.sample(empty, count):
+        if claim := own_sentence(turn.exchange.words(turn.tempting())):
+            yield case_of(turn, claim, CODES["N"] + CODES["T"])
+
+
+def claims(count: int) -> Iterator[Case]:
+    """As agents and chat models word them. Nothing says whether these are worth keeping."""
+    for evidence, claim, supported in random.sample(corpus.claims(), count):
+        exchange = Exchange(evidence)
+        labels = SUPPORTED if supported else CODES["N"]
+        yield Case(exchange.prompt(exchange.passages), claim, labels, corpus.held_out(evidence))
+
+
+def loss(model: Adapted, batch: Sequence[Case]) -> Tensor:
+    logits = model([(typed(case.evidence), plain(case.claim)) for case in batch])
+    right = torch.tensor([[label in case.labels for label in LABELS] for case in batch])
+    wrong = ~right.to(DEVICE)
+    return -logits.log_softmax(1).masked_fill(wrong, -1e4).logsumexp(1).mean()
+
+
+def batches_of(cases: Sequence[Case]) -> list[list[Case]]:
+    trained = [case for case in cases if not case.held_out]
+    return list(batched(trained, 16, lambda case: len(case.evidence) + len(case.claim)))
 
 
 def train(base: Checkpoint, examples: Examples, epochs: int = 2) -> Adapted:
-    model = Adapted(base, 2, rank=16, pooling="first")
-    written = [case for case in corpus.claims() if not corpus.held_out(case[0])]
-    held_out = [case for case in corpus.claims() if corpus.held_out(case[0])]
-    advice = [m for m in corpus.messages() if m.file.startswith("advice")]
-    chat = [m.text for m in advice if not m.marks]
-    verbatim = [(m.text, s.text) for m in advice for *_, s in m.marks if s.kind != "forget"]
-
-    def padded(evidence: str) -> str:
-        """Real evidence is often long, and mostly about something else."""
-        if random.random() < 0.8:
-            return evidence
-        return " ".join([evidence, *random.sample(chat, random.randint(1, 3))])
-
-    def epoch() -> list[Case]:
-        cases = [(padded(evidence), claim, supported) for evidence, claim, supported in written]
-        for evidence, claim in random.sample(verbatim, len(written) // 15):
-            cases.append((evidence, claim, True))
-            cases.append((evidence, renumbered(claim) or random.choice(verbatim)[1], False))
-        return cases
-
-    def truth(cases: list[Case]) -> torch.Tensor:
-        return torch.tensor([int(supported) for *_, supported in cases], device=DEVICE)
-
-    def loss(batch: list[Case]) -> torch.Tensor:
-        logits = model([(typed(evidence), plain(claim)) for evidence, claim, _ in batch])
-        return cross_entropy(logits, truth(batch), label_smoothing=0.02)
-
-    batches = [b for _ in range(epochs) for b in batched(epoch(), 32, lambda case: len(case[0]))]
-    fit(model, batches, loss, 5e-4)
-    logits = model.predict([(plain(evidence), plain(claim)) for evidence, claim, _ in held_out])
-    model.calibrate(logits, truth(held_out))
+    model = Adapted(base, len(LABELS), rank=16, pooling="first")
+    model.settings = {name: json.dumps(value) for name, value in SETTINGS.items()}
+    turns, written = examples.turns, len(corpus.claims())
+    batches = [
+        batch
+        for _ in range(epochs)
+        for batch in batches_of(
+            [*mistakes(turns), *labelled(turns, 1500), *borrowed(turns, 600), *claims(written)]
+        )
+    ]
+    fit(model, batches, lambda batch: loss(model, batch), 5e-4)
     return model

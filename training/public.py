@@ -67,6 +67,13 @@ def longmemeval_remarks(data: Path) -> list[Statement]:
     return [Statement(text) for text in sorted(found)]
 
 
+def stale_statements(data: Path) -> list[str]:
+    """The old and new statements of the scenarios that have no whole history to be scored on."""
+    scored = {history["M_old"] for history in _records(data / "stale/full.jsonl.gz")}
+    pairs = (pair for pair in _records(data / "stale/pairs.jsonl") if pair["M_old"] not in scored)
+    return [pair[side] for pair in pairs for side in ("M_old", "M_new")]
+
+
 def memora_pairs(data: Path) -> list[Pair]:
     """A changed preference, after the turn that first stated it."""
     first: dict[tuple[str, str], str] = {}

@@ -9,6 +9,7 @@ import judge
 import linker
 import reader
 import requests_to_forget
+import writer
 
 from stilltrue.models.hub import EMBEDDER, Checkpoint
 
@@ -20,7 +21,9 @@ XSMALL = Checkpoint(
     "cross-encoder/nli-deberta-v3-xsmall", "a150876415327c80daeff35ca6f68f5ed8cf5c24"
 )
 BASE = Checkpoint("cross-encoder/nli-deberta-v3-base", "6c749ce3425cd33b46d187e45b92bbf96ee12ec7")
+T5 = Checkpoint("google/flan-t5-base", "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2")
 RECIPES = {
+    "writer": (writer.train, T5),
     "reader": (reader.train, XSMALL),
     "linker": (linker.train, MINILM),
     "judge": (judge.train, BASE),

@@ -91,6 +91,7 @@ class AsyncMemory:
     people = _threaded(Memory.people)
     preview_erase = _threaded(Memory.preview_erase)
     rebuild = _threaded(Memory.rebuild)
+    reread = _threaded(Memory.reread)
     reindex = _threaded(Memory.reindex)
     reject = _threaded(Memory.reject)
     remember = _threaded(Memory.remember)

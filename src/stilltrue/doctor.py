@@ -66,7 +66,7 @@ def _configuration() -> tuple[bool, str]:
 
 def _models(engine: Engine) -> tuple[bool, str]:
     engine.models.warm(everything=True)
-    return True, "all five load"
+    return True, "all of them load"
 
 
 def _chat_model(engine: Engine) -> tuple[bool, str]:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from stilltrue.config import ChatModel
@@ -40,8 +40,8 @@ class Workspace:
         self._engine = engine
         self.store = Store(engine.db, user)
         self.mirrors = Mirrors(self.store)
-        self._parts = self.store, self.mirrors.cache, engine.models, engine.now
-        self.pipeline = Pipeline(*self._parts, engine.stages, engine.chat_model is not None)
+        view = partial(self.view, Scope(user))
+        self.pipeline = Pipeline(view, engine.now, engine.stages, engine.chat_model is not None)
         self.forecasters: dict[str | None, Forecaster] = {}
 
     def view(self, scope: Scope, now: datetime | None = None) -> View:

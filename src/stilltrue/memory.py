@@ -18,7 +18,7 @@ from stilltrue.config import ChatModel, chat_model
 from stilltrue.consolidate import intake, submitted
 from stilltrue.consolidate.chats import Chats
 from stilltrue.consolidate.draft import Draft
-from stilltrue.decisions import erasure, forgotten
+from stilltrue.decisions import erasure, forgotten, reread
 from stilltrue.decisions.facts import Decisions
 from stilltrue.decisions.recent import on_facts
 from stilltrue.engine import Engine, Workspace
@@ -267,6 +267,17 @@ class Memory:
             if progress:
                 progress(done)
         return self.backlog()
+
+    def reread(self, preview: bool = False) -> int:
+        """Queue all messages to be read again. Returns how many fragments they replace."""
+        view = self._view()
+        if preview:
+            with view.reading(episodes=False):
+                return len(reread.fragments(view.cache))
+        self.consolidate()  # else an undo would take the pending turns' facts for reread ones
+        replaced = reread.reread(view.store, view.cache, self._engine.now)
+        self._engine.wake()
+        return replaced
 
     def backlog(self) -> Backlog:
         """The work that is pending, and the work that failed."""

@@ -14,6 +14,7 @@ from stilltrue.cli.show import figures, inert
 # Each command's module and function in `evaluation`, its argument, and its help.
 _MEASURES = {
     "stale": ("stale.measure", "DATA", "Implied change on STALE."),
+    "lives": ("lives.measure", "FOLDER", "What is made of whole chat histories."),
     "locomo": ("locomo.measure", "DATA", "Search recall on LoCoMo."),
     "extraction": ("longmemeval.measure_extraction", "DATA", "Details kept, on LongMemEval."),
     "updates": ("longmemeval.measure_updates", "DATA", "LongMemEval's knowledge updates."),

@@ -102,18 +102,31 @@ def consolidate(memory: "Memory", no_retry: bool) -> None:
 
 
 @main.command()
+@with_memory
+def reread(memory: "Memory") -> None:
+    """Read all messages again, and replace word-for-word fragments with whole facts."""
+    replaced = memory.reread()
+    finish_work(memory)
+    click.echo(f"Facts: {show.tally(memory.facts(None))}.")
+    if replaced:
+        click.echo(f"Replaced {replaced:,} fragment(s). `stilltrue undo` brings them back.")
+
+
+@main.command()
 @json_option
 @with_memory
 def status(memory: "Memory", as_json: bool) -> None:
     """Show what is known, pending, failed, paused and excluded."""
     backlog, usage = memory.backlog(), memory.usage()
+    fragments = memory.reread(preview=True)
     if as_json:
-        print_json(
-            asdict(backlog) | {"paused": memory.paused, "excluded": memory.excluded, "usage": usage}
-        )
+        settings = {"paused": memory.paused, "excluded": memory.excluded}
+        print_json(asdict(backlog) | settings | {"usage": usage, "fragments": fragments})
         return
     click.echo(f"Facts: {show.tally(memory.facts(None))}.")
     click.echo(f"Waiting: {backlog.unindexed:,} to index, {backlog.unconsolidated:,} to read.")
+    if fragments:
+        click.echo(f"Fragments of messages: {fragments:,}. `stilltrue reread` writes whole facts.")
     if memory.llm or backlog.for_model:
         click.echo(f"Waiting for the chat model: {backlog.for_model:,}.")
     for used in usage:

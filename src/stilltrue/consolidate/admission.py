@@ -11,6 +11,7 @@ from stilltrue.consolidate.poisoning import signs_of_planting
 from stilltrue.decisions.facts import Decisions
 from stilltrue.models.local import Models
 from stilltrue.records import (
+    BUILT_IN,
     SITTING_GAP,
     Action,
     Clock,
@@ -60,8 +61,9 @@ class Admission:
         recorded = {(event.fact, event.action, event.span, event.by) for event in history}
         with self._store.writing():
             if known:
-                for span in new.evidence:
-                    self._record(self._event(known.id, "confirmed", new, span, "said_again"))
+                for span in _own_evidence(new):
+                    if (known.id, "confirmed", span, None) not in recorded:
+                        self._record(self._event(known.id, "confirmed", new, span, "said_again"))
             else:
                 self._insert(draft, implied_facts(draft))
             carrier = replace(new, id=known.id) if known else new
@@ -174,6 +176,12 @@ class Admission:
 
     def _record(self, event: Event) -> None:
         self._store.facts.add_event(event)
+
+
+def _own_evidence(fact: Fact) -> list[Span]:
+    """Less the earlier turns that a written fact cites, which by themselves confirm nothing."""
+    turn = fact.evidence[0].episode
+    return [span for span in fact.evidence if fact.author != BUILT_IN or span.episode == turn]
 
 
 def _until_replaced(findings: list[Finding]) -> list[Finding]:

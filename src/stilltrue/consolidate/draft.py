@@ -8,12 +8,11 @@ from datetime import UTC, datetime, timedelta
 from stilltrue.models.labels import IMPLICATIONS
 from stilltrue.models.linker import Description
 from stilltrue.models.local import Models
-from stilltrue.models.reader import Assertion
 from stilltrue.policy.spaces import space_for
 from stilltrue.records import BUILT_IN, Claim, Episode, Fact, Span, new_id
 from stilltrue.store.vectors import FactVectors
 from stilltrue.text.dates import held_since, periods
-from stilltrue.text.statements import is_one_off, subject_of
+from stilltrue.text.people import subject_of
 
 IMPLIED = 0.35
 # How long a passing state lasts when its words do not say.
@@ -33,9 +32,8 @@ class Draft:
 
     @property
     def is_stray_instruction(self) -> bool:
-        """Only the owner instructs their assistant, and not with every request."""
-        fact = self.fact
-        return fact.kind == "instruction" and bool(fact.speaker or is_one_off(fact.text))
+        """Only the owner instructs their assistant."""
+        return self.fact.kind == "instruction" and bool(self.fact.speaker)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,13 +45,6 @@ class Words:
     evidence: tuple[Span, ...]
     claims: tuple[Claim, ...]
     author: str = BUILT_IN
-
-
-def verbatim(episode: Episode, found: Assertion) -> Words:
-    """Words kept as they were said pass the gate on the reader's check that they are asserted."""
-    text = " ".join(episode.text[found.start : found.end].split())
-    claim = Claim(text, round(found.score, 3), True, "own words")
-    return Words(text, episode, (Span(episode.id, found.start, found.end),), (claim,))
 
 
 def encode(models: Models, texts: Sequence[str]) -> list[tuple[Description, FactVectors]]:

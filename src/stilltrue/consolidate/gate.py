@@ -6,19 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stilltrue.models.encoder import Floats
 from stilltrue.models.local import Models
 from stilltrue.records import Claim, Episode, Span
 from stilltrue.text.dates import spelled_out
-from stilltrue.text.plain import plain, sentences
+from stilltrue.text.names import mention
+from stilltrue.text.plain import sentences
 from stilltrue.text.secrets import without_secrets
 from stilltrue.text.statements import claims_of
 from stilltrue.text.terms import terms
 from stilltrue.text.wrappers import own_words
 
-ENTAILED = 0.5
-# What the odds of support are multiplied by, when the evidence does or does not assert anything.
-ASSERTS, ASSERTS_NOTHING, LIFTED_OUT = 1.0, 0.05, 0.001
 PREMISE_CHARACTERS = 1200
 _PIECE = 400
 _MOST_EMBEDDED = 60
@@ -54,14 +51,14 @@ def check(
         for sentence in _sentences(episode)
     ]
     claims = list(dict.fromkeys([*claims_of(text), *(part.rstrip(".") for part in parts)]))
-    scores, spans = np.zeros(len(claims), dtype=np.float32), []
+    scores, spans = [0.0] * len(claims), []
     if evidence:
         rankings = [_ranked(models, claim, evidence) for claim in claims]
         pairs = [
             (_premise(claim, evidence, ranking), _as_user(claim, name))
             for claim, ranking in zip(claims, rankings, strict=True)
         ]
-        scores = _entailment(models, pairs)
+        scores = models.gate.support(pairs)
         spans = [evidence[ranking[0]].span for ranking in rankings]
         by_rank = [evidence[place].span for place in rankings[0]]
     for episode in sources:
@@ -69,27 +66,10 @@ def check(
             own = (span for span in by_rank if span.episode == episode.id) if evidence else iter(())
             spans.append(next(own, Span(episode.id, 0, 0)))
     checked = tuple(
-        Claim(claim, round(score, 3), score >= ENTAILED, "entailment")
-        for claim, score in zip(claims, scores.tolist(), strict=True)
+        Claim(claim, round(score, 3), score >= models.gate.supported, "entailment")
+        for claim, score in zip(claims, scores, strict=True)
     )
     return checked, tuple(dict.fromkeys(spans))
-
-
-def _entailment(models: Models, pairs: list[tuple[str, str]]) -> Floats:
-    """The reader gives a second opinion: it knows jokes, quotes and role-play better."""
-    against, support = models.gate.classify(pairs).T
-    readings = models.reader.read([premise for premise, _ in pairs])
-    support = support * [
-        ASSERTS if reading.assertions else _odds_unasserted(*pair)
-        for pair, reading in zip(pairs, readings, strict=True)
-    ]
-    scores: Floats = support / (support + against)
-    return scores
-
-
-def _odds_unasserted(premise: str, claim: str) -> float:
-    """Entailment is all but sure of copied words, even where "if" or "translate" came first."""
-    return LIFTED_OUT if plain(premise).find(plain(claim)) > 0 else ASSERTS_NOTHING
 
 
 def invented_details(text: str, sources: Sequence[Episode]) -> set[str]:
@@ -101,19 +81,14 @@ def invented_details(text: str, sources: Sequence[Episode]) -> set[str]:
 def speaker_named(text: str, sources: Sequence[Episode], owner: str) -> str | None:
     """Whose words can support the text: those of the first speaker it names, else the owner's."""
     speakers = {episode.speaker for episode in sources if episode.speaker} | {owner}
-    named = [(match.start(), name) for name in speakers if (match := _mention(name).search(text))]
+    named = [(match.start(), name) for name in speakers if (match := mention(name).search(text))]
     about_owner = re.match(r"(?:I|My|We|Our|(?:The )?User)\b", text, re.IGNORECASE)
     return min(named)[1] if named and not about_owner and min(named)[1] != owner else None
 
 
-def _mention(name: str) -> re.Pattern[str]:
-    first = name.split()[0]
-    return re.compile(rf"\b(?:{re.escape(name)}|{re.escape(first)})\b", re.IGNORECASE)
-
-
 def _as_user(claim: str, name: str) -> str:
     """Speakers say "I", so the model can only match a claim that calls them "the user"."""
-    return _mention(name).sub("the user", claim) if name.strip() else claim
+    return mention(name).sub(r"the user\1", claim) if name.strip() else claim
 
 
 def _sentences(episode: Episode) -> list[_Sentence]:

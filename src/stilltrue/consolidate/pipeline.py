@@ -1,23 +1,22 @@
 """Work through the durable queue of turns, and derive their facts."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from stilltrue.consolidate import submitted
 from stilltrue.consolidate.admission import Admission
 from stilltrue.consolidate.answers import Answers
-from stilltrue.consolidate.draft import Draft, Words, draft_all, verbatim
+from stilltrue.consolidate.draft import Draft, Words, draft_all
 from stilltrue.consolidate.forgetting import Forgetting
 from stilltrue.consolidate.indexing import Indexer
+from stilltrue.consolidate.turns import drafts_of, turn_of
 from stilltrue.errors import ModelError, StoreError
-from stilltrue.models.local import Models
+from stilltrue.policy.view import View
 from stilltrue.records import REPORTED, Claim, Clock, Episode, Span, Stages
-from stilltrue.state.fact_cache import FactCache
-from stilltrue.store import Store
+from stilltrue.store.queue import is_rereading
 from stilltrue.text.secrets import MASK
-from stilltrue.text.statements import is_about_the_listener
 
 _log = logging.getLogger("stilltrue")
 
@@ -26,15 +25,11 @@ BATCH = 48
 
 class Pipeline:
     def __init__(
-        self,
-        store: Store,
-        cache: FactCache,
-        models: Models,
-        clock: Clock,
-        stages: Stages,
-        has_chat_model: bool,
+        self, view: Callable[[], View], clock: Clock, stages: Stages, has_chat_model: bool
     ) -> None:
+        store, cache, models = view().store, view().cache, view().models
         self._store, self._cache, self._models, self._clock = store, cache, models, clock
+        self._view = view
         self._has_chat_model = has_chat_model
         self.indexer = Indexer(store, models)
         self.admission = Admission(store, cache, models, clock, stages)
@@ -61,43 +56,38 @@ class Pipeline:
                 if store.state().generation == generation:  # else some text may since be erased
                     for seq, episode in episodes.items():
                         with self._failure_recorded(seq, episode):
-                            if not self.forgetting.settle(episode):
+                            # What a turn asked for or answered was settled when it was first read.
+                            again = is_rereading(places[seq])
+                            if again or not self.forgetting.settle(episode):
                                 found = extracted or self._extract([episode])
-                                self._settle(episode, found[episode.id])
+                                self._settle(episode, found[episode.id], again)
                             self._finish(seq, places[seq], episode)
         return len(places)
 
     def _extract(self, episodes: list[Episode]) -> dict[str, list[Draft]]:
-        episodes = self.forgetting.readable(episodes)
-        texts = [episode.text if episode.is_testimony else "" for episode in episodes]
-        readings = self._models.reader.read(texts)
-        statements = [
-            _reported(episode)
-            if episode.origin == REPORTED
-            else [verbatim(episode, found) for found in reading.assertions]
-            for episode, reading in zip(episodes, readings, strict=True)
-        ]
-        flat = [words for each in statements for words in each]
-        drafts = iter(draft_all(self._models, flat, self._clock()))
-        return {
-            episode.id: [next(drafts) for _ in found]
-            for episode, found in zip(episodes, statements, strict=True)
-        }
+        episodes, now = self.forgetting.readable(episodes), self._clock()
+        view = self._view()
+        with view.reading():
+            turns = [turn_of(view, episode) for episode in episodes if episode.is_testimony]
+        written = zip(turns, drafts_of(self._models, turns, now), strict=True)
+        found = {turn.episode.id: drafts for turn, drafts in written}
+        reports = [w for each in episodes if each.origin == REPORTED for w in _reported(each)]
+        for words, draft in zip(reports, draft_all(self._models, reports, now), strict=True):
+            found[words.episode.id] = [
+                replace(draft, fact=submitted.as_reported(draft.fact, words.episode))
+            ]
+        return {episode.id: found.get(episode.id, []) for episode in episodes}
 
-    def _settle(self, episode: Episode, drafts: list[Draft]) -> None:
+    def _settle(self, episode: Episode, drafts: list[Draft], again: bool) -> None:
         with self._store.reading():
             self._cache.refresh()
             excluded = self._cache.excluded_topics
-            drafts = [d for d in drafts if not self._cache.has_handled(d.fact.evidence[0])]
-        if episode.is_owners:
+            drafts = [draft for draft in drafts if not self._cache.has_handled(draft.fact)]
+        if episode.is_owners and not again:
             drafts = self._answers.settle(episode, drafts)
         for draft in drafts:
             fact, span = draft.fact, draft.fact.evidence[0]
             if draft.is_stray_instruction:
-                continue
-            if episode.origin == REPORTED:
-                draft = replace(draft, fact=submitted.as_reported(fact, episode))
-            elif fact.kind != "instruction" and is_about_the_listener(fact.text):
                 continue
             if fact.topic in excluded:
                 self._store.requests.exclude(fact.topic, episode.id, (span.start, span.end))
@@ -107,7 +97,7 @@ class Pipeline:
     def _finish(self, seq: int, place: int, episode: Episode) -> None:
         with self._store.writing():
             self._store.queue.finish("consolidate", [seq])
-            if self._has_chat_model and episode.is_testimony:
+            if self._has_chat_model and episode.is_testimony and not is_rereading(place):
                 self._store.queue.add("ask model", [(seq, place)])
 
     @contextmanager

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from stilltrue.decisions import reread
+from stilltrue.decisions.decision import Decision
 from stilltrue.errors import InputError
 from stilltrue.policy import access
 from stilltrue.records import (
@@ -15,8 +17,6 @@ from stilltrue.records import (
     Episode,
     Event,
     Fact,
-    Span,
-    new_id,
 )
 from stilltrue.records.reasons import Code
 from stilltrue.state.fact_cache import FactCache
@@ -24,31 +24,6 @@ from stilltrue.state.replay import FactState
 from stilltrue.store import Store
 from stilltrue.store.account import time_of
 from stilltrue.store.facts import EventRow
-
-
-class Decision:
-    """The events of one decision. Each comes after all that is known of its fact."""
-
-    def __init__(self, cache: FactCache, clock: Clock, space: str | None, actor: str) -> None:
-        self._cache, self._space, self._actor = cache, space, actor
-        self.id, self.now = new_id("d"), clock()
-        self.at = self.now
-        self.events: list[Event] = []
-
-    def record(
-        self,
-        id: str,
-        action: Action,
-        code: Code = "decided",
-        by: str | None = None,
-        span: Span | None = None,
-        space: str | None = None,
-    ) -> None:
-        """It holds wherever the fact is seen, unless it rests on words said in a `space`."""
-        history = self._cache.events(id, self._space or self._cache.space_of(id))
-        at = max([self.at, *(time_of(event.at) for event in history)])
-        cause = span, by, None, space, self.id
-        self.events.append(Event(id, action, at, self.now, self._actor, "", *cause, code))
 
 
 class Decisions:
@@ -164,6 +139,8 @@ class Decisions:
                 undoing.record(events[0].fact, "confirmed")
             if events[0].code == "answered" and events[0].by_fact:  # as in "no, Globex now"
                 self._retract(events[0].by_fact, undoing)
+            if events[0].code == "reread":
+                reread.take_back(self._store, self._cache, self._clock, events[0])
             undoing.id = str(events[0].decision)
             for fact in dict.fromkeys(event.fact for event in events):
                 undoing.record(fact, "undone")
@@ -186,7 +163,8 @@ class Decisions:
                     for event in events
                 )
             )
-            if wanted and first.space in (None, space) and self._cache.standing(first.fact, space):
+            seen = first.code == "reread" or self._cache.standing(first.fact, space)
+            if wanted and first.space in (None, space) and seen:
                 return events
         raise InputError("There is no decision or repair to undo.")
 

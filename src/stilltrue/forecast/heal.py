@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from itertools import chain
 
 from stilltrue.consolidate.admission import Admission
 from stilltrue.consolidate.change import Finding
-from stilltrue.consolidate.draft import Draft, draft_all, redraft, verbatim
+from stilltrue.consolidate.draft import Draft, redraft
+from stilltrue.consolidate.turns import drafts_of, turn_of
 from stilltrue.policy.view import View
 from stilltrue.recall import episodes
 from stilltrue.recall.query import read_query
@@ -27,7 +29,6 @@ SURE = 0.8
 BEFORE_ASKING_AGAIN = timedelta(days=180)
 MOST_WAITING, WAITING_FOR = 3, timedelta(days=30)
 _LATER_FACTS, _LATER_TURNS, _RELATED, _LINKED = 4, 3, 0.3, 0.2
-_EAGER = 40.0  # how far the reader leans towards a statement, in a turn that is on the subject
 
 
 def priority(chance: float, uses: int) -> float:
@@ -105,7 +106,7 @@ class Healer:
             ranked = episodes.rank(index, query, later & index.testimony(), "", _LATER_TURNS)
             turns = view.episodes([row for row, _, similarity in ranked if similarity >= _RELATED])
             unread = [
-                replace(turn, text=view.masked(turn))
+                turn
                 for turn in turns.values()
                 if turn.speaker == fact.speaker and not cache.stated_in(turn.id)
             ]
@@ -116,14 +117,11 @@ class Healer:
         unread = [
             turn for turn in unread if turn.id not in seen and not self._store.queue.holds(turn.id)
         ]
-        readings = view.models.reader.read([turn.text for turn in unread], _EAGER)
-        words = [
-            verbatim(turn, found)
-            for turn, reading in zip(unread, readings, strict=True)
-            for found in reading.assertions
-        ]
-        drafts = draft_all(view.models, words, view.now)
-        yield from (draft for draft in drafts if draft.topic not in cache.excluded_topics)
+        with view.reading():
+            read = [turn_of(view, turn) for turn in unread]
+        for draft in chain.from_iterable(drafts_of(view.models, read, view.now, eager=True)):
+            if not draft.fact.failing_claim and draft.topic not in cache.excluded_topics:
+                yield draft
 
     def _repair(self, fact: Fact, draft: Draft, finding: Finding) -> list[Repair]:
         event = self._admission.event_for(finding, draft.fact)

@@ -52,7 +52,7 @@ def _ranked(view: View, forecasts: Sequence[Forecast], kinds: Collection[str]) -
 def _check_in(view: View, forecast: Forecast, rank: float) -> Question:
     fact, reason = forecast.fact, "; ".join(forecast.reasons)
     about = fact.id, fact.text, question_about(fact.text), reason, fact.confirmed_at
-    return Question("check-in", *about, view.quotes(fact.evidence[-1:]), rank)
+    return Question("check-in", *about, view.quotes(fact.evidence[-2:]), rank)
 
 
 def _doubt(view: View, fact: Fact, reason: str, rank: float) -> Question:

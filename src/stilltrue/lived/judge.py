@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from stilltrue.consolidate.gate import ENTAILED
 from stilltrue.lived.wording import events_of, fidelity, is_faded_from, sentences_of
 from stilltrue.models.labels import VERDICTS
 from stilltrue.models.local import Models
@@ -39,8 +38,7 @@ def unsupported(models: Models, core: str, events: str) -> Iterator[str]:
 
 
 def entails(models: Models, premise: str, claim: str) -> bool:
-    [(_, support)] = models.gate.classify([(premise, claim)])
-    return bool(support >= ENTAILED)
+    return models.gate.support([(premise, claim)])[0] >= models.gate.supported
 
 
 def _failure(models: Models, core: str, events: str, added: list[str]) -> Verdict:

@@ -3,11 +3,8 @@
 import hashlib
 import json
 import os
-import shutil
 import threading
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,11 +13,11 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime.capi import onnxruntime_pybind11_state as faults
-from platformdirs import user_cache_path
 from safetensors import SafetensorError, safe_open
 from tokenizers import Encoding, Tokenizer
 
 from stilltrue.errors import InputError, ModelError
+from stilltrue.models.cache import prepared
 from stilltrue.models.hub import Checkpoint
 
 Floats = NDArray[np.float32]
@@ -29,8 +26,7 @@ WEIGHTS = Path(__file__).parent / "weights"
 GRAPH_VERSION = 1
 # Batches of about this many tokens fit the processor's cache and still keep it busy.
 _BATCH_TOKENS = 512
-# Another installation may share the cache, so only a graph that nobody loads is taken for old.
-_UNUSED_SECONDS = 30 * 24 * 3600
+_GRAPH = "graph.onnx"
 _UNLOADABLE = (
     faults.Fail, faults.InvalidArgument, faults.InvalidGraph, faults.InvalidProtobuf,
     faults.NoSuchFile, faults.RuntimeException,
@@ -41,16 +37,18 @@ onnxruntime.disable_telemetry_events()
 
 
 class Adapter:
-    """A low-rank change to a public encoder, and a linear head. `training/` makes them."""
+    """A low-rank change to a public model, with any linear head. `training/` makes them."""
 
     def __init__(self, name: str) -> None:
         self.path = WEIGHTS / f"{name}.safetensors"
         with safe_open(self.path, "numpy") as file:
-            about = self._about = file.metadata()
-            self.matrix = file.get_tensor("head.weight").astype(np.float32).T
-            self.offset = file.get_tensor("head.bias").astype(np.float32)
-        self.base = Checkpoint(about["base"], about["revision"])
-        self.identity = hashlib.sha256(self.matrix.tobytes()).hexdigest()[:16]
+            self._about, names = file.metadata(), file.keys()
+            if "head.weight" in names:
+                self.matrix = file.get_tensor("head.weight").astype(np.float32).T
+                self.offset = file.get_tensor("head.bias").astype(np.float32)
+            sample = self.matrix if "head.weight" in names else file.get_tensor(max(names))
+        self.base = Checkpoint(self._about["base"], self._about["revision"])
+        self.identity = hashlib.sha256(sample.tobytes()).hexdigest()[:16]
 
     def setting(self, name: str) -> Any:
         """What was fitted together with the weights, such as a threshold."""
@@ -65,9 +63,8 @@ class Encoder:
     def __init__(
         self, base: Checkpoint, adapter: Adapter | None = None, first_token: bool = False
     ) -> None:
-        folder = base.fetch()
-        self.tokenizer = _tokenizer(folder / "tokenizer.json")
-        self._graph = partial(_built, base, folder, adapter, first_token)
+        self.tokenizer = tokenizer_of(base)
+        self._recipe = base, adapter, first_token
         self._sessions: dict[bool, onnxruntime.InferenceSession] = {}
         self._loading = threading.Lock()
 
@@ -76,12 +73,14 @@ class Encoder:
         if quick not in self._sessions:
             with self._loading:
                 if quick not in self._sessions:
-                    graph = self._graph(quick)
-                    try:
-                        self._sessions[quick] = _loaded(graph, quick)
-                    except ModelError:
-                        shutil.rmtree(graph.parent, ignore_errors=True)  # it is only a cache
-                        self._sessions[quick] = _loaded(self._graph(quick), quick)
+                    base, adapter, first_token = self._recipe
+                    self._sessions[quick] = prepared(
+                        base,
+                        (GRAPH_VERSION, adapter and adapter.identity, first_token, quick),
+                        partial(_built, *self._recipe, quick),
+                        partial(_loaded, quick=quick),
+                        _probe,
+                    )
         return self._sessions[quick]
 
     def tokenize(self, texts: Sequence[str]) -> list[Encoding]:
@@ -119,23 +118,36 @@ class Encoder:
             yield number, states[place, : lengths[place]]
 
 
-def _loaded(graph: Path, quick: bool) -> onnxruntime.InferenceSession:
-    threads = os.environ.get("STILLTRUE_THREADS") or "0"
-    if not threads.isdecimal() or len(threads) > 4:
+def threads() -> int:
+    """For each model. Zero means one for each core."""
+    count = os.environ.get("STILLTRUE_THREADS") or "0"
+    if not count.isdecimal() or len(count) > 4:
         raise InputError("STILLTRUE_THREADS must be a whole number, or 0 for all cores.")
+    return int(count)
+
+
+def _probe(session: onnxruntime.InferenceSession) -> list[float]:
+    inputs = {"ids": np.array([[1, 500, 2]], np.int64), "lengths": np.array([3], np.int32)}
+    state: list[float] = session.run(None, inputs)[0][0, 0, :32].tolist()
+    return state
+
+
+def _loaded(folder: Path, quick: bool) -> onnxruntime.InferenceSession:
+    graph = folder / _GRAPH
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # an error is raised, and need not be logged as well
     # Several sessions take turns on the same cores, so none may spin while it waits.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    options.intra_op_num_threads = 1 if quick else int(threads)
+    options.intra_op_num_threads = 1 if quick else threads()
     try:
         return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     except _UNLOADABLE as error:
         raise ModelError(f"Cannot load {graph}. Delete its folder. {error}") from error
 
 
-def _tokenizer(path: Path) -> Tokenizer:
+def tokenizer_of(base: Checkpoint) -> Tokenizer:
     """Models of one family share a tokenizer, which takes 70 MB and half a second to load."""
+    path = base.fetch() / "tokenizer.json"
     key = hashlib.sha256(path.read_bytes()).digest()
     if key not in _tokenizers:
         try:
@@ -170,64 +182,29 @@ def softmax(logits: Floats) -> Floats:
 
 
 def _built(
-    base: Checkpoint, folder: Path, adapter: Adapter | None, first_token: bool, quick: bool
-) -> Path:
-    recipe = (GRAPH_VERSION, base.identity(), adapter and adapter.identity, first_token, quick)
-    cache = Path(os.environ.get("STILLTRUE_CACHE") or user_cache_path("stilltrue"))
-    target = cache / hashlib.sha256(repr(recipe).encode()).hexdigest()[:20]
-    try:
-        if not target.is_dir():
-            from filelock import FileLock  # it brings asyncio, which a cold start does without
+    base: Checkpoint, adapter: Adapter | None, first_token: bool, quick: bool, folder: Path
+) -> None:
+    from stilltrue.models.graph import write_graph  # only a first use pays for importing onnx
 
-            cache.mkdir(parents=True, exist_ok=True)
-            with FileLock(cache / "build.lock"):
-                if not target.is_dir():
-                    _build(folder, adapter, first_token, quick, cache / "partial").rename(target)
-                    _prune(cache)
-    except SafetensorError as error:
-        raise _damaged(folder / "model.safetensors") from error
-    except OSError as error:
-        raise ModelError(
-            f"Cannot prepare {base.name} in {cache}: {error.strerror}. The folder "
-            "(STILLTRUE_CACHE) must be writable, with space free."
-        ) from error
-    except (KeyError, ValueError) as error:
-        raise ModelError(
-            f"Cannot prepare {base.name}: {error!r}. It must be a BERT or DeBERTa-v3 model."
-        ) from error
-    with suppress(OSError):  # a cache that cannot be written serves as well
-        os.utime(target)
-    return target / "graph.onnx"
+    write_graph(folder / _GRAPH, base.config(), weights_of(base, adapter), first_token, quick)
 
 
-def _prune(cache: Path) -> None:
-    """Drop the graphs of earlier weights. One that is wanted after all is built again."""
-    for graph in cache.glob("[0-9a-f]" * 20 + "/graph.onnx"):
-        if graph.parent.stat().st_mtime < time.time() - _UNUSED_SECONDS:
-            shutil.rmtree(graph.parent, ignore_errors=True)
-
-
-def _build(
-    folder: Path, adapter: Adapter | None, first_token: bool, quick: bool, scratch: Path
-) -> Path:
-    # Only a first use pays for importing onnx.
+def weights_of(base: Checkpoint, adapter: Adapter | None) -> dict[str, Floats]:
+    """The public model's, with the adapter's change added in."""
     from safetensors.numpy import load_file
 
-    from stilltrue.models.graph import write_graph
-
-    weights = {
-        name.removeprefix("deberta.").removeprefix("bert."): value.astype(np.float32, copy=False)
-        for name, value in load_file(folder / "model.safetensors").items()
-    }
+    path = base.fetch() / "model.safetensors"
+    try:
+        weights = {
+            name.removeprefix("deberta.").removeprefix("bert."): np.asarray(value, np.float32)
+            for name, value in load_file(path).items()
+        }
+    except SafetensorError as error:
+        raise _damaged(path) from error
+    if not all(value.any() for value in weights.values() if value.ndim == 2):
+        raise _damaged(path)
     changes = load_file(adapter.path) if adapter else {}
     for layer in (name.removesuffix(".up") for name in changes if name.endswith(".up")):
         up, down = (changes[f"{layer}.{part}"].astype(np.float32) for part in ("up", "down"))
         weights[f"{layer}.weight"] = weights[f"{layer}.weight"] + up @ down
-    shutil.rmtree(scratch, ignore_errors=True)
-    scratch.mkdir()
-    config = json.loads((folder / "config.json").read_bytes())
-    write_graph(scratch / "graph.onnx", config, weights, first_token, quick)
-    for file in scratch.iterdir():
-        with file.open("rb+") as written:  # else a power cut may leave weights that are all zeros
-            os.fsync(written.fileno())
-    return scratch
+    return weights

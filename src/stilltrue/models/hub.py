@@ -1,11 +1,13 @@
 """Find a public model's files: in a folder, in the download cache, or on the Hugging Face Hub."""
 
+import json
 import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from stilltrue.errors import ModelError
 
@@ -59,6 +61,10 @@ class Checkpoint:
         if missing := [file for file in FILES if not (folder / file).is_file()]:
             raise ModelError(f"The model folder {folder} lacks {', '.join(missing)}.")
         return folder
+
+    def config(self) -> dict[str, Any]:
+        settings: dict[str, Any] = json.loads((self.fetch() / FILES[0]).read_bytes())
+        return settings
 
     def _pinned_snapshot(self) -> Path | None:
         """Found by the cache's documented layout: the client's look-up is slow to import."""

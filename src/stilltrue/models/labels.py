@@ -1,6 +1,5 @@
 """What the trained models can say. The order of each list is the order of its outputs."""
 
-TAGS = ("outside", "begins", "inside", "forget")
 KINDS = ("state", "event", "plan", "passing", "instruction")
 WHOSE = ("me", "other", "thing")
 VERDICTS = ("compatible", "repeat", "stated", "implied", "knock_on")

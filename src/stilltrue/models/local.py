@@ -7,12 +7,15 @@ from typing import Any, TypeVar
 
 from stilltrue.models.embedder import Embedder
 from stilltrue.models.encoder import Adapter
+from stilltrue.models.exchange import Exchange
+from stilltrue.models.gate import Gate
 from stilltrue.models.heads import Head, head
 from stilltrue.models.hub import EMBEDDER, Checkpoint
 from stilltrue.models.linker import Linker
 from stilltrue.models.pairs import PairClassifier
 from stilltrue.models.reader import Reader
 from stilltrue.models.requests import RequestReader
+from stilltrue.models.writer import Writer
 
 Model = TypeVar("Model")
 
@@ -47,10 +50,11 @@ class Models:
         self.embedder.embed(sample, quick=True)
         self.linker.describe(sample, quick=True)
         self.embedder.embed(sample)
-        self.reader.read(sample)
+        self.reader.read([Exchange(sample[0])])
         self.requests.read("Forget it.")
         if everything:
             self.linker.describe(sample)
+            self.writer.write(sample)
             for classifier in (self.judge, self.gate):
                 classifier.classify([(sample[0], sample[0])])
 
@@ -61,6 +65,10 @@ class Models:
     @property
     def reader(self) -> Reader:
         return _shared(Reader)
+
+    @property
+    def writer(self) -> Writer:
+        return _shared(Writer)
 
     @property
     def requests(self) -> RequestReader:
@@ -79,8 +87,8 @@ class Models:
         return _shared(PairClassifier, "judge", 96)
 
     @property
-    def gate(self) -> PairClassifier:
-        return _shared(PairClassifier, "gate", 384)
+    def gate(self) -> Gate:
+        return _shared(Gate)
 
 
 @cache

@@ -10,16 +10,16 @@ from stilltrue.text.plain import plain
 
 class PairClassifier:
     def __init__(self, adapter: str, first_limit: int) -> None:
-        self._adapter = Adapter(adapter)
-        self._encoder = Encoder(self._adapter.base, self._adapter, first_token=True)
+        self.adapter = Adapter(adapter)
+        self._encoder = Encoder(self.adapter.base, self.adapter, first_token=True)
         self._first_limit = first_limit
 
     def classify(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         """A row of calibrated probabilities for each pair."""
         if not pairs:
-            return np.zeros((0, len(self._adapter.offset)), dtype=np.float32)
+            return np.zeros((0, len(self.adapter.offset)), dtype=np.float32)
         rows = []
         for pair in pairs:
             first, second = self._encoder.tokenize([plain(text) for text in pair])
             rows.append(clipped(first.ids, self._first_limit) + clipped(second.ids, 128)[1:])
-        return softmax(self._adapter.head(self._encoder.pooled(rows)))
+        return softmax(self.adapter.head(self._encoder.pooled(rows)))

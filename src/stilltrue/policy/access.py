@@ -30,8 +30,8 @@ NEEDS = {
             for_person forecast inferences links lived lock merge reject remember transcript
             unlock""",
         Need.USER: """backlog claim consolidate decisions erase exclude export forgotten heal
-            import_export include index pause people preview_erase rebuild reindex resume revert
-            sleep spaces undo usage""",
+            import_export include index pause people preview_erase rebuild reindex reread resume
+            revert sleep spaces undo usage""",
         Need.STORE: "backup doctor grant granted grants move_to revoke users",
     }.items()
     for verb in verbs.split()

@@ -25,7 +25,9 @@ from stilltrue.state.replay import FactState
 from stilltrue.store import Store, episode_features
 from stilltrue.store.account import State, ticks
 from stilltrue.store.facts import EventRow, FactRow
+from stilltrue.text.people import namings
 from stilltrue.text.secrets import MASK, blank, secret_spans, shown
+from stilltrue.text.terms import terms
 
 HIDDEN = shown(MASK * 3)
 _MOST_SECRETS, _MOST_FACTS_A_TERM, _TURNS_BACK = 50, 20, 40
@@ -58,6 +60,7 @@ class View:
     scope: Scope
     now: datetime
     _secrets: dict[str, list[Bounds]] = field(default_factory=dict)
+    _names: dict[str, set[str]] = field(default_factory=dict)
 
     @property
     def cache(self) -> FactCache:
@@ -78,7 +81,7 @@ class View:
             yield
 
     def within(self, space: str | None) -> "View":
-        return replace(self, scope=replace(self.scope, space=space), _secrets={})
+        return replace(self, scope=replace(self.scope, space=space), _secrets={}, _names={})
 
     def table(self) -> FactTable:
         space = self.scope.space
@@ -98,14 +101,35 @@ class View:
         fact = self.cache.fact(id, self.scope.space, self.now, known_at)
         if not fact or fact.implied_by or fact.merged_into or fact.status in BARRED:
             return None
-        return None if self.excludes(fact) else fact
+        return None if self.excludes(fact) else self._by_name(fact)
 
     def listed(self, id: str) -> Fact | None:
         """The user also sees guesses, and what is held or rejected. An agent does not."""
         if self.scope.agent:
             return self.fact(id)
         fact = self.cache.fact(id, self.scope.space, self.now)
-        return None if fact is None or self.excludes(fact) else fact
+        return None if fact is None or self.excludes(fact) else self._by_name(fact)
+
+    def _by_name(self, fact: Fact) -> Fact:
+        """ "My daughter" is Mia, if the facts in use give one daughter's name and no other."""
+        role = fact.subject
+        if role in ("user", "project") or not (role.isalpha() and role.islower()):
+            return fact
+        if role not in self._names:
+            cache = self.cache
+            rows = (
+                cache.stored[cache.ids[n]] for term in terms(role) for n in cache.rows_with(term)
+            )
+            self._names[role] = {
+                name
+                for row in rows
+                for each, name in namings(row.text)
+                if each == role and not row.speaker and not self.excludes(row)
+                if (said := cache.fact(row.id, self.scope.space, self.now))
+                and said.status not in BARRED
+            }
+        names = self._names[role]
+        return replace(fact, subject=next(iter(names))) if len(names) == 1 else fact
 
     def facts(self, implied: bool = False) -> Iterator[Fact]:
         rows = (row for row in self.cache.stored.values() if implied or not row.implied_by)

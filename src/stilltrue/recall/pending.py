@@ -6,12 +6,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from stilltrue.models.encoder import Floats
+from stilltrue.models.exchange import Exchange
 from stilltrue.models.linker import Description
 from stilltrue.models.local import Models
 from stilltrue.recall.request import Ratings
 from stilltrue.records import Episode
 from stilltrue.state.fact_cache import FactCache
 from stilltrue.store.account import ticks
+from stilltrue.text.wrappers import own_words
 
 _MOST_READ = 6000  # characters of each turn
 _MOST_KEPT = 1024
@@ -54,10 +56,11 @@ class Pending:
         return list(glances.values())
 
     def _read(self, episodes: list[Episode]) -> list[Glance]:
-        readings = self._models.reader.read([episode.text[:_MOST_READ] for episode in episodes])
+        reader = self._models.reader
+        readings = reader.read([Exchange(own_words(each.text[:_MOST_READ])) for each in episodes])
         glances = []
         for episode, reading in zip(episodes, readings, strict=True):
-            spans = [(found.start, found.end) for found in reading.assertions]
+            spans = [span for span, telling in reading.items() if telling >= reader.eager_threshold]
             texts = [episode.text[start:end] for start, end in spans]
             described = self._models.linker.describe(texts, quick=True)
             meanings = self._models.embedder.embed(texts, quick=True) if texts else ()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from stilltrue.policy.view import View
 from stilltrue.recall.pending import Glance, Pending
 from stilltrue.recall.request import Rated, Ratings, Request
-from stilltrue.records import Episode, Fact
+from stilltrue.records import BUILT_IN, Episode, Fact
 from stilltrue.text.plain import sentences
 from stilltrue.text.secrets import MASK, shown
 from stilltrue.text.terms import terms
@@ -62,11 +62,16 @@ class Quotes:
         if touched and touched[-1][1] - touched[0][0] <= LONGEST:
             bounds = (touched[0][0] + offset, touched[-1][1] + offset)
             held = self.stated_in(episode.id, bounds)
-            quoted = " ".join(episode.text[span.start : span.end].split()) == fact.text
-            alike = quoted and all(one.fact.status == fact.status for one in held)
+            # "Yes" or "she starts in May" needs the turn before, which the fact has supplied.
+            whole = fact.author == BUILT_IN and self._rests_on_one_turn(fact)
+            alike = whole and all(one.fact.status == fact.status for one in held)
             if alike and (words := self.words(episode, bounds, [fact.id])):
                 return words, held
         return fact.text, [each]
+
+    def _rests_on_one_turn(self, fact: Fact) -> bool:
+        log = self._view.cache.log[fact.id]
+        return len({event.episode for event in log if event.action == "stated"}) == 1
 
     def excerpt(self, episode: Episode) -> Bounds:
         """The run of sentences that shares most words with the request."""

@@ -15,6 +15,7 @@ Basis = Literal["stated", "implied", "reported"]
 Action = Literal[
     "stated", "quarantined", "confirmed", "doubted", "superseded", "expired", "rejected",
     "withdrawn", "locked", "unlocked", "merged", "undone", "queued", "offered", "asked",
+    "retired",
 ]  # fmt: skip
 # What a message asks to have forgotten: the turn before, itself, a thing that it names, what it
 # replaces, the next turn, all from here, the conversation so far, or all of it. "on" ends "off".

@@ -6,7 +6,7 @@ Code = Literal[
     "", "said_again", "borne_out", "said_by_user", "replaced", "suggested", "knock_on", "ran_out",
     "unsupported", "suspected", "retracted", "decided", "corrected", "answered", "cause_rejected",
     "cause_retracted", "agent_weighed", "agent_answered", "llm_verdict", "may_be_stale",
-    "topic_came_up", "question_put", "asked_to_forget", "holds_secret",
+    "topic_came_up", "question_put", "asked_to_forget", "holds_secret", "reread",
 ]  # fmt: skip
 
 HELD: frozenset[Code] = frozenset({"suspected", "retracted"})  # quarantined, though it was said
@@ -35,4 +35,5 @@ SENTENCES: dict[Code, str] = {
     "question_put": "the assistant put the question",
     "asked_to_forget": "the user asked for it to be forgotten",
     "holds_secret": "it seems to hold a password, a key or an identifying number",
+    "reread": "its message was read again",
 }

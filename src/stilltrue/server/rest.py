@@ -79,7 +79,7 @@ ROUTES = [
     Route("inferences", "GET", "/inferences"),
     Route("links", "GET", "/facts/{id}/links"),
     Route("audit", "GET", "/audit"),
-    *(Route(verb, "POST", f"/{verb}") for verb in ("sleep", "rebuild", "revert")),
+    *(Route(verb, "POST", f"/{verb}") for verb in ("sleep", "rebuild", "reread", "revert")),
     Route("spaces", "GET", "/spaces"),
     Route("people", "GET", "/people"),
     Route("claim", "POST", "/people"),

@@ -125,5 +125,4 @@ def _negation_differs(text: str, evidence: Sequence[str], general: bool, english
 
 
 def _entails(models: Models, premise: str, claims: Sequence[str], bar: float) -> bool:
-    support = models.gate.classify([(premise, claim) for claim in claims])[:, 1]
-    return bool((support >= bar).all())
+    return all(each >= bar for each in models.gate.support([(premise, c) for c in claims]))

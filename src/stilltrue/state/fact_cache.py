@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from stilltrue.records import Event, Fact, Span
+from stilltrue.records import Event, Fact
 from stilltrue.state.replay import FactState, replay
 from stilltrue.store import Store
 from stilltrue.store.account import Mirror, ticks
@@ -116,10 +116,15 @@ class FactCache(Mirror):
         self, id: str, space: str | None, known_at: datetime | None = None
     ) -> list[EventRow]:
         """Its history, less that of other spaces, and that from words since withheld."""
-        known = ticks(known_at)
+        known, events = ticks(known_at), self.log.get(id, [])
+        if self.withheld and any(
+            e.action == "stated" and e.episode in self.withheld for e in events
+        ):
+            # A statement may have taken its words from any of the turns that it cites.
+            events = [event for event in events if event.action != "stated"]
         return [
             event
-            for event in self.log.get(id, ())
+            for event in events
             if (event.space is None or event.space == space)
             and (event.episode not in self.withheld or self._is_locked(id))
             and (known is None or event.recorded_at <= known)
@@ -219,9 +224,14 @@ class FactCache(Mirror):
             if any(e.by_fact == id and e.action in ("doubted", "superseded") for e in events)
         ]
 
-    def has_handled(self, span: Span) -> bool:
-        """Whether these words are withheld, or a run that was cut short dealt with them."""
-        if (span.start, span.end) in self.withheld_spans.get(span.episode, ()):
+    def has_handled(self, fact: Fact) -> bool:
+        """Whether its words are withheld, or have given this very fact or a fragment that stays."""
+        if any(span.episode in self.withheld for span in fact.evidence):
             return True
-        ids = self.touched_by(span.episode)
-        return any(e.span == span for id in ids for e in self._statements(id, span.episode))
+        span = fact.evidence[0]
+        taken = list(self.withheld_spans.get(span.episode, ()))
+        for id in self.stated_in(span.episode):
+            row = self.stored[id]
+            if (row.text == fact.text or row.is_fragment) and self.standing(id, fact.space):
+                taken += [(e.span_start, e.span_end) for e in self._statements(id, span.episode)]
+        return any(start < span.end and span.start < end for start, end in taken)

@@ -110,7 +110,7 @@ def replay(
     confirmations: list[EventRow] = []
     challenges: list[EventRow] = []
     barred_by = check_in = None
-    locked = logged = False
+    locked = logged = retired = False
     valid_from, confirmed_at, expires_at = fact.valid_from, fact.said_at, fact.expires_at
     for event in sorted(events, key=_AT):
         if until is not None and event.at > until:
@@ -135,12 +135,16 @@ def replay(
                 challenges.append(_weighed(event, fact, others))
             case "withdrawn":
                 challenges = [each for each in challenges if each.by_fact != event.by_fact]
+            case "retired":
+                retired = True
             case "expired":
                 logged = True
             case "offered" if check_in:  # it is saved late, perhaps after the answer
                 check_in = event
             case "queued" | "asked":
                 check_in = event
+    if retired:
+        evidence = []
     status: Status = "current"
     valid_to = None
     if challenges:

@@ -6,7 +6,7 @@ from dataclasses import astuple
 from datetime import datetime
 from typing import NamedTuple
 
-from stilltrue.records import Action, Basis, Claim, Event, Fact, Span
+from stilltrue.records import BUILT_IN, Action, Basis, Claim, Event, Fact, Span
 from stilltrue.records.reasons import SENTENCES, Code
 from stilltrue.store.account import Account, ticks, time_of
 from stilltrue.store.schema import tombstone_for
@@ -35,6 +35,11 @@ class FactRow(NamedTuple):
     sensitive: float
     critical: float
     news: float
+
+    @property
+    def is_fragment(self) -> bool:
+        """Whether it is a run of words that the first release's reader kept as it stood."""
+        return self.author == BUILT_IN and json.loads(self.claims)[0][3] == "own words"
 
     @property
     def was_said(self) -> bool:

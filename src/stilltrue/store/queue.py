@@ -13,6 +13,8 @@ Task = Literal["index", "index fact", "consolidate", "ask model", "scrub", "find
 # Work is done in order of `place`, which is a time. Imports come after all live work, and count
 # backwards from these marks: newest first, and the user's turns before anyone else's.
 LIVE, IMPORTED, BULK = 1 << 60, 1 << 61, 1 << 62
+REREAD = IMPORTED + LIVE // 2  # counts forwards, after the user's imported turns
+_REREAD_FROM = IMPORTED + LIVE // 4  # leaves room for dates before 1970
 _LONGEST_WAIT = 3600
 
 
@@ -21,6 +23,10 @@ def users_with_work(db: Database, tasks: Sequence[Task], live: bool = False) -> 
     sql = f"""SELECT name FROM users u WHERE EXISTS (SELECT 1 FROM queue q
               WHERE q.owner = u.seq AND task IN ({marks}) AND place < ? AND retry_at <= ?)"""
     return [name for (name,) in db.rows(sql, *tasks, LIVE if live else BULK + LIVE, _now())]
+
+
+def is_rereading(place: int) -> bool:
+    return place > _REREAD_FROM
 
 
 def _now() -> int:
@@ -61,6 +67,10 @@ class Queue:
         with self._account.writing():
             sql = "DELETE FROM queue WHERE owner = ? AND task = ? AND item IN"
             self._account.rows_among(sql, items, task)
+
+    def drop_rereading(self) -> None:
+        sql = "DELETE FROM queue WHERE owner = ? AND task = 'consolidate' AND place > ?"
+        self._account.rows(sql, _REREAD_FROM)
 
     def fail(self, task: Task, item: int, error: str, at_least: float = 0) -> None:
         """Each failure waits longer for its next attempt, and `at_least` so many seconds."""

@@ -1,9 +1,11 @@
 """The one spelling that the trained models see, so that they cannot learn a writer's style."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 _MARKS = str.maketrans("‘’‚´“”„«»‑‐–—…\u00a0\tİ", '\'\'\'\'"""""----.  i')
+_ACCENT = re.compile("[\u0300-\u036f]")
 _DASH = re.compile(r"\s*(?:—|--+)\s*|\s+[-–]\s+")
 _SENTENCE = re.compile(r"\S.*?(?:[.!?]+[\"”’')]*(?=\s|$)|[。！？]|$)", re.MULTILINE)
 _ABBREVIATION = re.compile(r"\b(?:mr|mrs|ms|dr|st|mt|prof|vs|e\.g|i\.e|[a-z])\.$", re.IGNORECASE)
@@ -12,6 +14,11 @@ _ABBREVIATION = re.compile(r"\b(?:mr|mrs|ms|dr|st|mt|prof|vs|e\.g|i\.e|[a-z])\.$
 def fold(text: str) -> str:
     """Lower-case with plain punctuation, keeping every character at its offset."""
     return text.translate(_MARKS).lower()
+
+
+def unaccented(text: str) -> str:
+    """With plain punctuation, and letters without their accents."""
+    return _ACCENT.sub("", unicodedata.normalize("NFKD", text.translate(_MARKS)))
 
 
 def plain(statement: str) -> str:

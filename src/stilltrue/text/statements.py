@@ -1,73 +1,30 @@
-"""Rules on a statement that are too plain to leave to a model: its subject, scope and claims."""
+"""Rules on a statement that are too plain to leave to a model: its script and its claims."""
 
 import re
 
-from stilltrue.text.plain import fold, sentences
+from stilltrue.text.plain import sentences
 
-_EMOJI = "\u200d\u2600-\u27bf\ufe0f\U0001f000-\U0001faff"
-_GREETING = re.compile(
-    rf"(?:[\s{_EMOJI}]|(?:hi+|hey+|hello+|hiya|howdy|yo|good (?:morning|afternoon|evening))"
-    r"(?: (?!i\b|im\b|my\b)[a-z]+(?![,:]? *\r?\n))?"  # a name on a line of its own opens a letter
-    rf"(?: ?[,.!:-]+|(?= *[{_EMOJI}])|(?= (?:i|im|my)\b))"
-    r"|(?:dear (?:assistant|ai|claude|chatgpt)"
-    r"|thanks?(?: you)?|ok(?:ay)?|ye[sp]|yeah|sure|great|cool)[,.!]+)+"
-)
-_STANDING = re.compile(
-    r"\b(?:always|never|ever|whenever|every|from now|going forward|in (?:the )?future|default"
-    r"|prefer|stop|i (?:like|hate|want you)|when (?:i|you)|answers|replies|responses)\b"
-)
-_QUALIFIER = re.compile(
-    r"\b(?:not|never|if|unless|whether|wish|hope|pretend|imagine|suppose|doubt|dreamt?|said|says"
-    r"|claims?|thinks|wrote)\b|n't\b(?! forget)"
-)
-_TO_LISTENER = re.compile(r"\W*your?\b", re.IGNORECASE)
+_LONGEST_SENTENCE = 40
 _OF_SPEAKER = re.compile(r"\b(?:i|im|ive|me|my|mine|we|us|our|ours)\b", re.IGNORECASE)
-_CLAUSE_BREAK = re.compile(r"[,.;:!?()\n]| - |\b(?:but|and|because|since|so|btw|though|as|cos)\b")
-_POSSESSED = re.compile(
-    r"\b(?:my|our) (?:(?:little|big|older|younger|best|new|old|oldest|youngest|side|ex) )?([a-z-]+)"
-)
 
 
-def without_greeting(message: str) -> str:
-    """The reader takes what follows "Hi," for a letter or a role, and bold for a paste."""
-    greeting = _GREETING.match(fold(message[:200]))
-    end = greeting.end() if greeting else 0
-    return " " * end + message[end:].replace("**", "  ")
+def speaks_of_oneself(text: str) -> bool:
+    return bool(_OF_SPEAKER.search(text))
 
 
-def is_one_off(instruction: str) -> bool:
-    """Whether it is about the task in hand, as "keep it short" is."""
-    words = fold(instruction)
-    return bool(re.search(r"\b(?:it|this|these|here)\b", words)) and not _STANDING.search(words)
-
-
-def is_about_the_listener(statement: str) -> bool:
-    """ "You like tea" says nothing of whoever said it."""
-    return bool(_TO_LISTENER.match(statement)) and not _OF_SPEAKER.search(statement)
-
-
-def with_qualifier(message: str, start: int) -> int:
-    """Where a statement must start so as to keep any words of its clause that deny or disown it."""
-    clause = _CLAUSE_BREAK.split(fold(message[max(start - 80, 0) : start]))[-1]
-    if len(clause) == 80:
-        clause = clause.partition(" ")[2]
-    return start - len(clause.lstrip()) if _QUALIFIER.search(clause) else start
+def own_sentence(said: str) -> str | None:
+    """A sentence as it was typed, with its capital and full stop. None if it could be no fact."""
+    words = said.split()
+    if not 3 <= len(words) <= _LONGEST_SENTENCE or "?" in said or not speaks_of_oneself(said):
+        return None
+    text = " ".join(words).rstrip(".!,;: ")
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def is_latin(text: str) -> bool:
     """The trained models read English alone, so other scripts yield no facts."""
     letters = [character for character in text if character.isalpha()]
     return sum(letter < "\u0250" for letter in letters) > 0.7 * len(letters)
-
-
-def subject_of(statement: str, whose: str) -> str:
-    if whose == "me":
-        return "user"
-    possessed = _POSSESSED.search(fold(statement))
-    name = re.match(r"(?!(?:The|We|He|She|They|It|I|My|Our)\b)[A-Z][a-z]+", statement)
-    if name or possessed:
-        return name[0] if name else possessed[1] if possessed else ""
-    return "someone else" if whose == "other" else "project"
 
 
 _JOINT = re.compile(

@@ -7,10 +7,11 @@ from functools import lru_cache
 
 import Stemmer
 
+from stilltrue.text.plain import unaccented
+
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _MARKED = "\u0590-\u06ff\u0900-\u0dff"  # scripts whose vowel signs \w leaves out
 _TERM = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_MARKED}](?<![،؟।]))+)")
-_ACCENT = re.compile("[\u0300-\u036f]")
 _STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -43,8 +44,7 @@ def terms(text: str) -> list[str]:
     if not hasattr(_local, "stemmer"):
         _local.stemmer = Stemmer.Stemmer("english")
     if not text.isascii():
-        bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-        text = unicodedata.normalize("NFC", bare)
+        text = unicodedata.normalize("NFC", unaccented(text))
     found: list[str] = []
     for run, word in _TERM.findall(text.casefold()):
         if run:

@@ -1,0 +1,82 @@
+"""Read stored turns, each with the turns before it, into drafts that cite them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import takewhile
+
+from stilltrue.consolidate.draft import Draft, Words, draft_all
+from stilltrue.consolidate.extract import Written, extract
+from stilltrue.models.exchange import Exchange
+from stilltrue.models.local import Models
+from stilltrue.policy.view import View
+from stilltrue.records import SITTING_GAP, Episode, Span
+from stilltrue.text.dates import without_datelines
+from stilltrue.text.secrets import MASK, blank, secret_spans
+from stilltrue.text.steering import gives_orders
+from stilltrue.text.wrappers import own_words
+
+_LOOK_BACK = 24  # turns
+_LONGEST_PAUSE = 4 * SITTING_GAP  # between a question and its answer
+_BESIDE_A_SECRET = 4  # characters
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    episode: Episode
+    exchange: Exchange
+    asked: Episode | None
+    earlier: Episode | None
+
+    def statements(self, found: Sequence[Written]) -> Iterator[Words]:
+        secrets = [(a - _BESIDE_A_SECRET, b) for a, b in secret_spans(self.episode.text)]
+        for each in found:
+            if any(a <= end and start < b for a, b in secrets for start, end in each.turn):
+                continue
+            cited = (
+                (self.episode, each.turn),
+                (self.asked, each.asked),
+                (self.earlier, each.earlier),
+            )
+            evidence = tuple(
+                Span(episode.id, *span) for episode, spans in cited if episode for span in spans
+            )
+            yield Words(each.claim.text, self.episode, evidence, (each.claim,))
+
+
+def turn_of(view: View, episode: Episode) -> Turn:
+    """Nothing that is hidden, injected or secret is read, so none of it can enter a fact."""
+
+    def readable(each: Episode | None) -> str:
+        return _spaced(view.masked(each)) if each else ""
+
+    view = view.within(episode.space)
+    # What it says on an excluded topic is read, so that it is there if the topic is allowed again.
+    said = blank(episode.text, [*view.hidden_spans(episode.id), *secret_spans(episode.text)])
+    recent = view.store.episodes.before(episode, _LOOK_BACK)
+    before = list(takewhile(lambda each: episode.at - each.at <= _LONGEST_PAUSE, recent))
+    asked = before[0] if before and before[0].role == "assistant" else None
+    # Messages with no conversation belong together only where the assistant has replied.
+    own = [
+        each
+        for each in (before if asked or episode.conversation else ())
+        if each.is_testimony and each.speaker == episode.speaker
+    ]
+    earlier, opening = next(iter(own), None), own[-1] if own[1:] else None
+    question = readable(asked)
+    question = "" if gives_orders(question[-2000:]) else question
+    exchange = Exchange(_spaced(said), question, readable(earlier), readable(opening))
+    return Turn(episode, exchange, asked, earlier)
+
+
+def _spaced(masked: str) -> str:
+    return without_datelines(own_words(masked)).replace(MASK, " ")
+
+
+def drafts_of(
+    models: Models, turns: Sequence[Turn], now: datetime, eager: bool = False
+) -> list[list[Draft]]:
+    found = extract(models, [turn.exchange for turn in turns], eager)
+    statements = [list(turn.statements(each)) for turn, each in zip(turns, found, strict=True)]
+    drafts = iter(draft_all(models, [words for each in statements for words in each], now))
+    return [[next(drafts) for _ in each] for each in statements]

@@ -1,0 +1,143 @@
+"""Turns with the facts that they give: written conversations, and labels on others' turns."""
+
+import gzip
+import hashlib
+import json
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import corpus
+import public
+
+from stilltrue.models.exchange import Exchange
+from stilltrue.text.grounding import Range, added_terms, cited, ungrounded
+from stilltrue.text.statements import speaks_of_oneself
+
+SET_ASIDE = 150  # ShareGPT chats, the first by the hash of their id, which nothing is trained on
+_WORD = re.compile(r"\w+")
+_COPIED = re.compile(r"([@^])(\d+)")
+
+
+@dataclass(frozen=True)
+class Turn:
+    exchange: Exchange
+    facts: tuple[str, ...]
+    source: str
+
+    @property
+    def key(self) -> str:
+        return corpus.key(f"{self.exchange.asked} {self.exchange.turn}")
+
+    @property
+    def held_out(self) -> bool:
+        return corpus.held_out(self.exchange.opening or self.exchange.earlier or self.exchange.turn)
+
+    def telling(self) -> list[Range]:
+        """The passages that give its facts. Where none shares a word, as in "yes", the first."""
+        text, every = self.exchange.turn, self.exchange.passages
+        starts = [start for fact in self.facts for start, _ in cited(fact, text, every)]
+        found = [(a, b) for a, b in every if any(a <= start < b for start in starts)]
+        return found or every[: bool(self.facts)]
+
+    def tempting(self) -> list[Range]:
+        """Those passages, or if it gives no fact, one that might be taken for one."""
+        text, every = self.exchange.turn, self.exchange.passages
+        personal = [(start, end) for start, end in every if speaks_of_oneself(text[start:end])]
+        return self.telling() or random.sample(personal or every, 1)
+
+
+def exchanges_of(messages: Sequence[tuple[str, str]]) -> Iterator[tuple[int, Exchange]]:
+    """Each user turn's place among these roles and texts, and its exchange."""
+    own: list[str] = []
+    for place, (role, text) in enumerate(messages):
+        if role == "user":
+            asked = messages[place - 1][1] if place and messages[place - 1][0] != "user" else ""
+            yield place, Exchange(text, asked, "".join(own[-1:]), own[0] if own[1:] else "")
+            own.append(text)
+
+
+def written() -> list[Turn]:
+    found = []
+    for path in sorted((corpus.ROOT / "exchanges").glob("*.txt")):
+        for block in path.read_text(encoding="utf-8").split("\n\n"):
+            messages, facts = [], {}
+            for line in filter(None, block.splitlines()):
+                mark, _, text = line.partition(" ")
+                if mark == ">":
+                    facts[len(messages) - 1] = tuple(text.strip().split(" | "))
+                else:
+                    corpus.require(mark in ("U:", "A:"), path, line)
+                    role = "user" if mark == "U:" else "assistant"
+                    messages.append((role, text.replace("\\n", "\n")))
+            kind = path.stem.partition("-")[0]
+            found += [Turn(e, facts.get(place, ()), kind) for place, e in exchanges_of(messages)]
+    return found
+
+
+def sharegpt(data: Path) -> list[list[Exchange]]:
+    """Each chat's exchanges, those that are set aside first."""
+    with gzip.open(data / "sharegpt/chats.jsonl.gz", "rt", encoding="utf-8") as lines:
+        chats = [json.loads(line) for line in lines]
+    chats.sort(key=lambda chat: hashlib.sha256(chat["id"].encode()).hexdigest())
+    turns = ([(m["role"], m["content"]) for m in chat["messages"]] for chat in chats)
+    return [[exchange for _, exchange in exchanges_of(each)] for each in turns]
+
+
+def unlabelled(data: Path) -> dict[str, list[Exchange]]:
+    """The turns that each file of `labelled/` is about."""
+    return {
+        "messages": [Exchange(message.text) for message in corpus.messages()],
+        "sharegpt": [exchange for chat in sharegpt(data)[SET_ASIDE:] for exchange in chat],
+        "longmemeval": [Exchange(turn) for turn in public.longmemeval_turns(data)[1]],
+        "stale": [Exchange(statement) for statement in public.stale_statements(data)],
+    }
+
+
+def labelled(data: Path) -> list[Turn]:
+    """A turn that a file does not list was read, and gives no fact."""
+    found = []
+    for name, exchanges in unlabelled(data).items():
+        lines = (corpus.ROOT / f"labelled/{name}.txt").read_text(encoding="utf-8").splitlines()
+        labels = {key: facts for key, _, facts in (line.partition(" > ") for line in lines)}
+        for exchange in exchanges:
+            facts = filled(labels.get(Turn(exchange, (), name).key, ""), exchange)
+            found.append(Turn(exchange, tuple(filter(None, facts.split(" | "))), name))
+    return found
+
+
+def _numbered(exchange: Exchange) -> list[str]:
+    return _WORD.findall(f"{exchange.turn} {exchange.asked} {exchange.earlier}")
+
+
+def by_position(text: str, exchange: Exchange) -> str:
+    """The text with each copied word as its number, so that no public set's words are kept."""
+    places: dict[str, str] = {}
+    for place, word in enumerate(_numbered(exchange)):
+        places.setdefault(word[0].upper() + word[1:], f"^{place}")
+        places.setdefault(word, f"@{place}")
+    return _WORD.sub(lambda word: places.get(word[0], word[0]), text)
+
+
+def filled(text: str, exchange: Exchange) -> str:
+    words = _numbered(exchange)
+
+    def word(mark: re.Match[str]) -> str:
+        copied = words[int(mark[2])]
+        return copied[0].upper() + copied[1:] if mark[1] == "^" else copied
+
+    return _COPIED.sub(word, text)
+
+
+def joining_terms(turns: Sequence[Turn], share: float = 0.001) -> list[str]:
+    """What labels often add to the words that were said."""
+    facts = [(f, t.exchange.citable(t.exchange.passages)) for t in turns for f in t.facts]
+    counts = Counter(term for fact, said in facts for term in added_terms(fact, said))
+    return sorted(t for t, count in counts.items() if count >= share * len(facts) and t.isalpha())
+
+
+def grounded(facts: Sequence[str], said: str, joining: Sequence[str]) -> list[str]:
+    return [fact for fact in facts if not ungrounded(fact, said, joining)]
