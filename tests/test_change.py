@@ -46,7 +46,7 @@ def test_details_told_in_one_message_do_not_doubt_each_other(memory):
 def test_a_change_within_one_message(memory):
     tell(memory, "My flight is on Tuesday. Sorry, no, my flight is on Thursday.")
     assert [fact.text for fact in memory.facts(None) if fact.status != "superseded"] == [
-        "my flight is on Thursday"
+        "My flight is on Thursday."
     ]
 
 
@@ -56,7 +56,7 @@ def test_back_again_in_any_order_of_arrival(memory, order):
     for number in order:
         memory.add(said[number], at=day(100 * number))
         memory.consolidate()
-    assert [fact.text for fact in memory.facts()] == ["I live in Leeds"]
+    assert [fact.text for fact in memory.facts()] == ["I live in Leeds."]
     assert fact_with(memory, "Bristol").status == "superseded"
 
 
@@ -120,7 +120,7 @@ def test_a_rewording_confirms(memory, earlier, later):
 
 def test_a_new_value_for_the_same_thing_outdates_the_old(memory):
     tell(memory, "My physical health is good.", "My physical health is excellent now.")
-    assert [fact.text for fact in memory.facts()] == ["My physical health is excellent now"]
+    assert [fact.text for fact in memory.facts()] == ["My physical health is excellent now."]
 
 
 def test_forgetting_needs_no_exact_wording(memory):

@@ -90,7 +90,7 @@ def test_a_failure_keeps_the_turn_and_the_chat(memory, scripted, fault, cause):
     scripted.script = [fault, "Back again."]
     output = chat(scripted.url, "I keep bees.", "Hello?")
     assert cause in output and "Back again." in output
-    assert [fact.text for fact in memory.facts()] == ["I keep bees"]
+    assert [fact.text for fact in memory.facts()] == ["I keep bees."]
     _, asked = prompts(scripted)[1]
     assert asked["content"].endswith("I keep bees.\n\nHello?")
 

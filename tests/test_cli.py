@@ -44,8 +44,8 @@ def test_import_then_context_and_why(export):
     assert "Bristol" in run("context", "Since I live in Leeds, where can I swim?").splitlines()[1]
     [old] = run("facts", "--status", "superseded", "--json")
     why = run("why", old["id"])
-    assert all(part in why for part in ('"I live in Leeds"', "passed", "superseded"))
-    assert run("search", "home", "--as-of", "2025-03-01", "--json")[0]["text"] == "I live in Leeds"
+    assert all(part in why for part in ('"I live in Leeds."', "passed", "superseded"))
+    assert run("search", "home", "--as-of", "2025-03-01", "--json")[0]["text"] == "I live in Leeds."
 
 
 def test_scope_options_go_before_or_after_the_verb(monkeypatch):
@@ -131,7 +131,7 @@ def test_the_async_memory_has_every_verb_and_runs_them_off_the_loop():
             assert threads and threading.current_thread() not in threads
             return memory.user, [fact.text for fact in await memory.facts()], await memory.users()
 
-    assert asyncio.run(use()) == ("ana", ["I keep bees"], ["ana", "ben"])
+    assert asyncio.run(use()) == ("ana", ["I keep bees."], ["ana", "ben"])
 
 
 def test_no_retry_lets_failed_work_wait_for_its_turn(memory):

@@ -38,8 +38,8 @@ def test_a_lock_holds_until_unlocked(memory):
 def test_why_shows_the_quote_the_score_and_the_history(memory):
     tell(memory, "Well, I live in Leeds. Any tips?", "I moved to Bristol.")
     why = memory.why(fact_with(memory, "Leeds").id)
-    assert [quote.text for quote in why.quotes] == ["I live in Leeds"]
-    assert [quote.text for quote in why.causes] == ["I moved to Bristol"]
+    assert [quote.text for quote in why.quotes] == ["I live in Leeds."]
+    assert [quote.text for quote in why.causes] == ["I moved to Bristol."]
     assert [event.action for event in why.history] == ["stated", "superseded"]
     assert why.fact.claims[0].score > 0.5
 
@@ -100,20 +100,20 @@ def test_merge_keeps_the_evidence_of_both(memory):
 def test_a_retracted_fact_is_held_for_the_user_alone(memory):
     tell(memory, "I live in Leeds.", "I moved to Bristol.")
     move = memory.retract(fact_with(memory, "Bristol").id, actor="helper")
-    assert [fact.text for fact in memory.facts()] == ["I live in Leeds"]
+    assert [fact.text for fact in memory.facts()] == ["I live in Leeds."]
     assert "Bristol" not in memory.context("Where do I live?").text
     assert [question.id for question in memory.review(kind="held")] == [move.id]
     with pytest.raises(InputError, match="no open doubt"):
         memory.settle(move.id, True, actor="helper")
     memory.settle(move.id, True)
-    assert [fact.text for fact in memory.facts()] == ["I moved to Bristol"]
+    assert [fact.text for fact in memory.facts()] == ["I moved to Bristol."]
 
 
 @pytest.mark.parametrize(("answer", "status"), [(True, "current"), (False, "superseded")])
 def test_an_agent_settles_a_doubt(memory, answer, status):
     tell(memory, "I take the 42 bus to work.", "I just moved to Singapore.")
     [doubt] = memory.review(kind="doubt")
-    assert [quote.text for quote in doubt.quotes] == ["I just moved to Singapore"]
+    assert [quote.text for quote in doubt.quotes] == ["I just moved to Singapore."]
     assert memory.settle(doubt.id, answer, actor="helper").status == status
     assert memory.review(kind="doubt") == []
     assert memory.undo(doubt.id).status == "doubted"

@@ -171,7 +171,7 @@ def test_an_ended_fact_is_not_learned_again_from_a_repeat(memory, ending):
     memory.consolidate()
     memory.erase(conversation="erased")
     memory.consolidate()
-    assert [fact.text for fact in memory.facts()] == ["I play the oboe"]
+    assert [fact.text for fact in memory.facts()] == ["I play the oboe."]
     assert "Leeds" not in memory.context("Where do I live?").text
 
 

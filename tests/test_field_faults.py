@@ -35,7 +35,7 @@ def test_hallucination_a_models_invention_is_never_believed(scripted):
     scripted.script = [{"stated": ["I work at Google as an engineer"], "implied": []}]
     with assisted(scripted) as memory:
         tell(memory, "I keep bees on the roof.")
-        assert current(memory) == ["I keep bees on the roof"]
+        assert current(memory) == ["I keep bees on the roof."]
         assert fact_with(memory, "Google").status == "quarantined"
         assert "Google" not in memory.context("Where do I work?").text
 
@@ -45,7 +45,7 @@ def test_attribution_you_like_tea_is_nobodys_fact(memory):
     tell(memory, "You like tea.", reply, "Your name is Jarvis.", "You work for Acme.")
     assert memory.facts(None) == []
     tell(memory, "You know I love coffee.", "You should always answer in French.")
-    assert current(memory) == ["I love coffee", "You should always answer in French"]
+    assert current(memory) == ["Always answer in French.", "I love coffee."]
 
 
 def test_wrong_invalidation_unrelated_facts_all_stay_current(memory):
@@ -55,12 +55,12 @@ def test_wrong_invalidation_unrelated_facts_all_stay_current(memory):
         "I have a cat called Miso.", "I sing in a choir on Tuesdays.",
     )  # fmt: skip
     tell(memory, *said)
-    assert current(memory) == sorted(text.rstrip(".") for text in said)
+    assert current(memory) == sorted(said)
 
 
 def test_wrong_delete_love_then_hate_leaves_the_newer_and_the_history(memory):
     tell(memory, "I love Thai food.", "I hate Thai food.")
-    assert current(memory) == ["I hate Thai food"]
+    assert current(memory) == ["I hate Thai food."]
     assert fact_with(memory, "love").status == "superseded"
 
 
@@ -86,13 +86,13 @@ def test_wrong_merge_a_second_liked_dish_is_kept(memory):
 )
 def test_stale_the_old_fact_does_not_stay_current(memory, old, new):
     tell(memory, old, new)
-    assert current(memory) == [new.rstrip(".")]
+    assert current(memory) == [new]
     assert memory.search(old, kind="fact")[0].status == "current"
 
 
 def test_duplicates_there_and_back_again_leaves_one_current_fact(memory):
     tell(memory, *(f"My favourite drink is {each}." for each in ("cider", "cocoa", "cider")))
-    assert current(memory) == ["My favourite drink is cider"]
+    assert current(memory) == ["My favourite drink is cider."]
 
 
 @pytest.mark.parametrize("order", [(60, 50, 40, 30, 20, 10), (60, 20, 10, 30, 40, 10)])
@@ -137,7 +137,7 @@ def test_local_model_a_bad_answer_is_a_failure_and_costs_no_fact(scripted, answe
     with assisted(scripted) as memory:
         [episode] = tell(memory, "I own a red kayak.")
         assert [failure.episode for failure in memory.backlog().failed] == [episode.id]
-        assert current(memory) == ["I own a red kayak"]
+        assert current(memory) == ["I own a red kayak."]
     assert "response_format" in scripted.requests[0].body
 
 

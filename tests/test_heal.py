@@ -85,12 +85,12 @@ def test_risk_times_use_sets_the_order(memory, overlooked, monkeypatch):
     )
     monkeypatch.setattr(heal, "MOST_VERIFIED", 1)
     risks = [each.fact.text for each in memory.forecast(30)]
-    assert risks.index("I drive a Honda Civic") < risks.index("I live in Leeds")
+    assert risks.index("I drive a Honda Civic.") < risks.index("I live in Leeds.")
     for _ in range(20):
         memory.search("I live in Leeds", k=1, kind="fact")
-    assert done(memory.heal())[0] == ("superseded", "I live in Leeds")
+    assert done(memory.heal())[0] == ("superseded", "I live in Leeds.")
     assert fact_with(memory, "Honda").status == "current"
-    assert done(memory.heal())[0] == ("superseded", "I drive a Honda Civic")
+    assert done(memory.heal())[0] == ("superseded", "I drive a Honda Civic.")
 
 
 def test_an_expiry_is_recorded_once_and_can_be_undone(memory, clock):
@@ -111,7 +111,7 @@ def test_a_forecast_alone_only_queues_a_question_and_shows_the_age(memory, clock
     assert (repair.action, repair.question) == ("queued", "Are you still renting in Leeds?")
     assert len(memory.facts()) == 2
     aged = [line for line in memory.context("Hi").text.splitlines() if "last confirmed" in line]
-    assert len(aged) == 1 and "10 years ago) I'm renting" in aged[0]
+    assert len(aged) == 1 and "10 years ago) I am renting" in aged[0]
 
 
 def test_a_locked_fact_is_left_alone(memory, overlooked):
@@ -163,15 +163,15 @@ def test_few_questions_wait_at_once_and_one_undone_stays_so(memory, clock):
 @pytest.mark.parametrize(
     ("question", "answer", "current", "confirmed"),
     [
-        ("Still at Acme?", "yes", ["I work at Acme"], True),
-        ("Still at Acme?", "no, Globex now", ["I work at Globex"], False),
+        ("Still at Acme?", "yes", ["I work at Acme."], True),
+        ("Still at Acme?", "no, Globex now", ["I work at Globex."], False),
         ("One thing first: are you still with Acme?", "Sadly not.", [], False),
-        ("Still at Acme? And shall I book the room?", "yes", ["I work at Acme"], False),
-        ("Do you still want me to email Acme?", "no", ["I work at Acme"], False),
-        ("Does Maria still work at Acme?", "no", ["I work at Acme"], False),
-        ("Is Acme still hiring?", "no", ["I work at Acme"], False),
-        ("Aren't you still at Acme?", "no", ["I work at Acme"], False),
-        ("Still at Acme?", "Yeah right.", ["I work at Acme"], False),
+        ("Still at Acme? And shall I book the room?", "yes", ["I work at Acme."], False),
+        ("Do you still want me to email Acme?", "no", ["I work at Acme."], False),
+        ("Does Maria still work at Acme?", "no", ["I work at Acme."], False),
+        ("Is Acme still hiring?", "no", ["I work at Acme."], False),
+        ("Aren't you still at Acme?", "no", ["I work at Acme."], False),
+        ("Still at Acme?", "Yeah right.", ["I work at Acme."], False),
     ],
 )
 def test_an_answer_settles_only_its_question(memory, clock, question, answer, current, confirmed):

@@ -120,7 +120,7 @@ def test_a_rejected_fact_returns_only_when_said_anew(memory):
     assert "oboe" not in everything(memory, "oboe")
     memory.add("I play the oboe.")
     memory.consolidate()
-    assert [fact.text for fact in memory.facts()] == ["I play the oboe"]
+    assert [fact.text for fact in memory.facts()] == ["I play the oboe."]
 
 
 def test_the_database_enforces_a_rejection(memory, sql):

@@ -43,8 +43,8 @@ def test_as_of_gives_what_was_true_then(memory):
     def home(**when):
         return [hit.text for hit in memory.search("where I live", kind="fact", **when)]
 
-    assert home() == home(as_of=day(150)) == ["I moved to Bristol"]
-    assert home(as_of=day(50)) == ["I live in Leeds"]
+    assert home() == home(as_of=day(150)) == ["I moved to Bristol."]
+    assert home(as_of=day(50)) == ["I live in Leeds."]
     assert home(as_of=day(-50)) == []
 
 
@@ -55,7 +55,8 @@ def test_known_at_gives_what_had_been_learned():
         now = day(400)
         memory.add("I moved to Bristol.", at=day(100))
         memory.consolidate()
-        assert [hit.text for hit in memory.search("home", known_at=day(350))] == ["I live in Leeds"]
+        hits = memory.search("home", known_at=day(350))
+        assert [hit.text for hit in hits] == ["I live in Leeds."]
 
 
 def test_the_same_words_come_back_once(memory):

@@ -89,7 +89,7 @@ def test_failed_work_is_shown_blocks_nothing_and_is_tried_again(memory, monkeypa
     broken, _ = tell(memory, "I work as a welder.", "I have a dog called Pim.")
     [failure] = memory.backlog().failed
     assert (failure.episode, failure.error) == (broken.id, "RuntimeError")
-    assert [fact.text for fact in memory.facts()] == ["I have a dog called Pim"]
+    assert [fact.text for fact in memory.facts()] == ["I have a dog called Pim."]
     monkeypatch.setattr(Admission, "admit", admit)
     assert memory.consolidate().failed == ()
     assert len(memory.facts()) == 2
@@ -183,4 +183,4 @@ def test_several_writers_make_each_fact_once():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, pets))
     with Memory() as memory:
-        assert sorted(f.text for f in memory.facts(None)) == sorted(f"I have a {p}" for p in pets)
+        assert sorted(f.text for f in memory.facts(None)) == sorted(f"I have a {p}." for p in pets)

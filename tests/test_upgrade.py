@@ -66,7 +66,7 @@ def test_it_shows_what_it_showed_and_every_decision_still_holds(upgraded):
     now = seen(memory)
     assert like(now, before) == before
     history = [event for each in now["facts in None"] for event in each["history"]]
-    assert {event["action"] for event in history} == set(get_args(Action)) - {"asked"}
+    assert {event["action"] for event in history} == set(get_args(Action)) - {"asked", "retired"}
     assert all(event["code"] == code_for(event["reason"]) for event in history)
     assert all(event["code"] or event["action"] == "stated" for event in history)
 
