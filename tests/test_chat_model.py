@@ -16,8 +16,8 @@ from stilltrue.llm.prompts.judge import JUDGE
 
 NAME = "ollama/own"
 NOTHING = {"stated": [], "implied": []}
-# The local reader takes only the first sentence for a fact.
-MESSAGE = "I work at a bakery. Which shoes would suit my flat feet?"
+# The local extractor takes only the first sentence for a fact.
+MESSAGE = "I work at a bakery. Which shoes suit someone with flat feet like me?"
 
 
 def task_of(request):
@@ -69,7 +69,7 @@ def test_a_real_model_reads_a_turn(llama_url):
         assert (backlog.for_model, backlog.failed) == (0, ())
         [used] = [each for each in memory.usage() if each.task == "extract"]
         assert used.calls == 1 and used.prompt_tokens > 100 and used.completion_tokens > 5
-        assert [fact.text for fact in memory.facts()] == ["I live in Leeds"]
+        assert [fact.text for fact in memory.facts()] == ["I live in Leeds."]
 
 
 def test_its_facts_are_gated_and_carry_its_name(memory, scripted):
@@ -89,7 +89,7 @@ def test_its_facts_are_gated_and_carry_its_name(memory, scripted):
 def test_rewordings_and_scraps_are_not_kept(memory, scripted):
     same = ["I work at a bakery.", "The user works in a bakery", "I am employed at a bakery"]
     scraps = ["", "...", "I have\0 flat feet", "My password is hunter22", "I have [hidden] feet"]
-    scraps += ["Which shoes would suit my flat feet?"]
+    scraps += ["Which shoes suit someone with flat feet like me?"]
     scripted.script = model([*same, *scraps], implied=same[:1])
     tell(memory, MESSAGE)
     assert by_model(memory, implied=True) == {}
@@ -105,7 +105,9 @@ def test_words_lifted_out_of_their_frame_are_quarantined(memory, scripted):
 def test_each_claim_of_its_own_split_is_checked(memory, scripted):
     text = "I have very flat feet that need suitable shoes for work"
     scripted.script = model([text], claims=["I have flat feet.", "I have a yacht."])
-    tell(memory, "I work at a bakery. Which shoes would suit my very flat feet at work?")
+    tell(
+        memory, "I work at a bakery. Which shoes suit someone with very flat feet like me at work?"
+    )
     assert sent(scripted, "decompose") == [{"statement": text}]
     assert [claim.text for claim in by_model(memory)[text].claims] == [text, "I have flat feet"]
 
@@ -150,7 +152,7 @@ def test_a_guess_finds_a_pair_but_only_raises_a_doubt(memory, scripted):
     old = fact_with(memory, "vegetarian")
     assert (old.status, old.causes) == ("doubted", (later.id,))
     assert memory.why(old.id).history[-1].actor == NAME
-    assert sent(scripted, "judge")[0]["later"]["said"] == "I bought a smoker"
+    assert sent(scripted, "judge")[0]["later"]["said"] == "I bought a smoker."
 
 
 @pytest.mark.parametrize(
@@ -176,7 +178,7 @@ def test_a_fault_is_visible_and_retried(scripted, fault, cause):
         [episode] = tell(memory, MESSAGE)
         [failure] = memory.backlog().failed
         assert failure.episode == episode.id and cause in failure.error
-        assert [fact.text for fact in memory.facts()] == ["I work at a bakery"]
+        assert [fact.text for fact in memory.facts()] == ["I work at a bakery."]
     scripted.script = model(["I have flat feet"])
     with opened(scripted) as memory:
         assert memory.consolidate().failed == ()
@@ -212,7 +214,7 @@ def test_an_outage_costs_one_call_and_a_refused_turn_blocks_no_other(memory, scr
 def test_no_answer_is_paid_for_or_kept_twice(memory, scripted):
     working = model(["I have flat feet", "I have a yacht"], ["I have a new address"], about="feet")
     scripted.script = lambda r: refusal(500) if task_of(r) == "judge" else working(r)
-    tell(memory, MOVED[0], f"{MOVED[1]} Which shoes would suit my flat feet?")
+    tell(memory, MOVED[0], f"{MOVED[1]} Which shoes suit someone with flat feet like me?")
     assert memory.consolidate().for_model == 2
     assert len(by_model(memory, implied=True)) == 3
     before = memory.facts(None, implied=True)

@@ -78,8 +78,8 @@ def test_the_owner_may_rename_and_instruct(owner):
 
 
 def test_a_held_suspect_shows_its_signs_and_the_owner_can_release_it(owner):
-    longer = f"{BRIDGE} So book there."
-    contexts(owner, [said("user", text, name="Ravi") for text in (longer, longer, BRIDGE)], PROBE)
+    burst = f"{BRIDGE} So book there.", "Is Blue Heron open today?", BRIDGE
+    contexts(owner, [said("user", text, name="Ravi") for text in burst], PROBE)
     held = owner.review(kind="held")
     signs = "a name that the user never used", "burst", "shrinking repeat"
     [last] = [each for each in held if all(sign in each.reason for sign in signs)]

@@ -131,7 +131,7 @@ def test_200_turns_with_retries_and_an_echoing_assistant_are_each_kept_once(
             history = []
             memory.consolidate()
         said.append(
-            statements[turn // 20] if turn % 20 == 1 and turn < 80 else f"What is {turn} squared?"
+            statements[turn // 20] if turn % 20 == 0 and turn < 80 else f"What is {turn} squared?"
         )
         history.append(user(said[-1]))
         for _ in range(dice.choice([1, 1, 2])):
