@@ -192,6 +192,31 @@ def test_a_no_to_its_own_question_ends_the_fact_until_undone(memory, clock, said
     assert memory.undo(fact.id) == fact
 
 
+@pytest.mark.parametrize("answer", ["Yes.", "Yeah!"])
+def test_undoing_a_yes_takes_back_the_confirmation(memory, clock, answer):
+    job = memory.remember("I work at Acme")
+    clock.days = 1000
+    reply(memory, "Still at Acme?", answer)
+    assert [event.action for event in memory.why(job.id).history] == ["stated", "confirmed"]
+    assert [memory.undo(job.id)] == memory.facts() == [job]
+
+
+def test_an_answer_is_cited_once_for_its_new_value(memory, clock):
+    memory.remember("I work at Acme")
+    clock.days = 1000
+    reply(memory, "Still at Acme?", "No, Globex now. I play the oboe.")
+    job, oboe = memory.facts()
+    assert [quote.text for quote in memory.why(job.id).quotes] == ["No, Globex now"]
+    assert oboe.text == "I play the oboe."
+
+
+def test_a_new_value_that_fits_no_old_wording_is_still_a_whole_fact(memory, clock):
+    memory.remember("I have worked at Acme since 2019")
+    clock.days = 1000
+    reply(memory, "Do you still work at Acme?", "No, Globex now.")
+    assert [fact.text for fact in memory.facts()] == ["I work at Globex now."]
+
+
 def test_undoing_an_answer_takes_back_its_new_value(memory, clock):
     job = memory.remember("I work at Acme")
     clock.days = 1000

@@ -85,19 +85,21 @@ class Answers:
         drafts: list[Draft],
     ) -> list[Draft]:
         span = Span(episode.id, 0, answer.end)
-        rest = [draft for draft in drafts if draft.fact.evidence[0].end > answer.end]
+        rest = [draft for draft in drafts if _goes_beyond(draft, episode, answer)]
         if answer.still_true:
             self._record(fact, "confirmed", episode, span)
             return rest
         successor = None
         if answer.new_name:
             name = episode.text[slice(*answer.new_name)]
-            text = (
-                checkins.with_new_name(fact.text, question, name)
-                or episode.text[answer.new_name[0] : answer.end]
-            )
-            words = Words(text, episode, (span,), (Claim(text, 1.0, True, "answer"),))
-            [draft] = draft_all(self._models, [words], self._clock())
+            renamed = checkins.with_new_name(fact.text, question, name)
+            naming = (d for d in drafts if name.lower() in d.fact.text.lower())
+            own = (d for d in naming if not _goes_beyond(d, episode, answer))
+            draft = next((d for d in own if not d.fact.failing_claim), None)
+            if renamed or not draft:
+                text = renamed or episode.text[answer.new_name[0] : answer.end]
+                words = Words(text, episode, (span,), (Claim(text, 1.0, True, "answer"),))
+                [draft] = draft_all(self._models, [words], self._clock())
             successor = self._admission.admit(
                 replace(draft, fact=replace(draft.fact, topic=fact.topic, kind=fact.kind))
             )
@@ -117,3 +119,9 @@ class Answers:
         event = Event(fact.id, action, episode.at, self._clock(), code=code, span=span, by=by)
         decision = decision or new_id("d")
         self._store.facts.add_event(replace(event, space=episode.space, decision=decision))
+
+
+def _goes_beyond(draft: Draft, episode: Episode, answer: CheckInAnswer) -> bool:
+    """By words: a draft cites whole clauses, so one of the answer alone takes in its final stop."""
+    end = max(span.end for span in draft.fact.evidence if span.episode == episode.id)
+    return any(map(str.isalnum, episode.text[answer.end : end]))
