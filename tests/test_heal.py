@@ -183,6 +183,22 @@ def test_an_answer_settles_only_its_question(memory, clock, question, answer, cu
     assert (fact_with(memory, "Acme").confirmed_at == clock()) == confirmed
 
 
+def test_reading_a_bare_no_again_ends_nothing(memory, clock):
+    tell(memory, "I work at Acme.")
+    clock.days = 1000
+    reply(memory, "Is Acme still hiring?", "no")
+    before = memory.facts(None)
+    memory.reread()
+    memory.consolidate()
+    memory.heal()
+    assert memory.facts(None) == memory.facts() == before
+
+
+def test_a_plain_yes_tells_what_was_not_known(memory):
+    reply(memory, "Are you still living in Leeds?", "Yes.")
+    assert fact_with(memory, "Leeds").status == "current"
+
+
 @pytest.mark.parametrize("said", ["I don't eat fish", "Acme is my client", "My dad lives in Hull"])
 def test_a_no_to_its_own_question_ends_the_fact_until_undone(memory, clock, said):
     fact = memory.remember(said)

@@ -11,6 +11,7 @@ from stilltrue.models.exchange import Exchange
 from stilltrue.models.local import Models
 from stilltrue.policy.view import View
 from stilltrue.records import SITTING_GAP, Episode, Span
+from stilltrue.text.checkins import only_echoes
 from stilltrue.text.dates import without_datelines
 from stilltrue.text.secrets import MASK, blank, secret_spans
 from stilltrue.text.steering import gives_orders
@@ -30,8 +31,12 @@ class Turn:
 
     def statements(self, found: Sequence[Written]) -> Iterator[Words]:
         secrets = [(a - _BESIDE_A_SECRET, b) for a, b in secret_spans(self.episode.text)]
+        question = " ".join(self.exchange.asked[a:b] for a, b in self.exchange.question)
         for each in found:
             if any(a <= end and start < b for a, b in secrets for start, end in each.turn):
+                continue
+            # A bare no ends the one fact that was asked about, if any. `Answers` sees to that.
+            if only_echoes(each.claim.text, question, self.exchange.turn):
                 continue
             cited = (
                 (self.episode, each.turn),

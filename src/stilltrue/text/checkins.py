@@ -79,6 +79,7 @@ _FRAMING = frozenset(
           "curious question ask wondering case remember told knew heard down moment currently "
           "based eating seeing using got going together")
 )  # fmt: skip
+_ANSWERING = frozenset(terms("yes no not longer still any more anymore"))
 _NAME = r"[A-Z][\w&'’-]*(?: [A-Z][\w&'’-]*)*"
 _NEW_NAME = re.compile(
     rf"(?:it['’]?s |at |in |with |an? )?(?!I\b|Thank|Sorry|\w+ly\b)"
@@ -155,6 +156,15 @@ def read_answer(message: str) -> CheckInAnswer | None:
     if (name := _NEW_NAME.match(message, no.end())) and not _NO.match(opening, no.end()):
         return CheckInAnswer(False, name.end(), name.span(name.lastindex or 0))
     return CheckInAnswer(False, no.end())
+
+
+def only_echoes(statement: str, question: str, message: str) -> bool:
+    """Whether a statement is made of a check-in's words alone, with no plain yes behind it."""
+    askings = [each for each in check_ins_in(question) if each.about.intersection(terms(statement))]
+    if not askings or set(terms(statement)).intersection(terms(message)) - _ANSWERING:
+        return False
+    answer = read_answer(message)
+    return not (answer and answer.still_true and all(each.plain for each in askings))
 
 
 def with_new_name(statement: str, question: str, name: str) -> str | None:
