@@ -59,6 +59,12 @@ def test_known_at_gives_what_had_been_learned():
         assert [hit.text for hit in hits] == ["I live in Leeds."]
 
 
+def test_a_remote_fact_still_goes_before_the_turn_that_it_was_written_from(memory):
+    tell(memory, "Guess what, I'm a beekeeper!")
+    assert memory.search("taxes", kind="fact")[0].score < 0.3
+    assert [hit.kind for hit in memory.search("taxes")] == ["fact", "episode"]
+
+
 def test_the_same_words_come_back_once(memory):
     tell(memory, "I play the oboe.", "I play the oboe.")
     assert len(memory.search("oboe")) == 1

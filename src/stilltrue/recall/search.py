@@ -52,15 +52,20 @@ def search(
     turns = _distinct(_episodes(view, query, count, as_of, known_at, by_episode(view, active)))
     if kind:
         return list(islice(turns, count))
-    return list(islice(_distinct(_by_rank(facts, turns)), count))
+    return list(islice(_distinct(_by_rank(view, facts, turns)), count))
 
 
-def _by_rank(facts: Iterator[Hit], turns: Iterator[Hit]) -> Iterator[Hit]:
+def _by_rank(view: View, facts: Iterator[Hit], turns: Iterator[Hit]) -> Iterator[Hit]:
     """The two kinds of score share no scale, so they take turns. A remote fact goes second."""
     for place, (fact, turn) in enumerate(zip_longest(facts, turns)):
-        remote = fact and turn and fact.score < _CLOSE and fact.text not in turn.text
+        remote = fact and turn and fact.score < _CLOSE and not _was_said_in(view, fact, turn)
         pair = (turn, fact) if remote else (fact, turn)
         yield from (replace(hit, score=_FUSION / (_FUSION + place)) for hit in pair if hit)
+
+
+def _was_said_in(view: View, fact: Hit, turn: Hit) -> bool:
+    found = view.fact(fact.id)
+    return found is not None and turn.id in found.sources
 
 
 def activation_path(view: View, query: Query, fact: str) -> tuple[str, ...]:
