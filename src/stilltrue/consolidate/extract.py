@@ -1,7 +1,10 @@
 """From exchanges to facts: the reader finds passages, the writer words them, the gate checks."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
 
 from stilltrue.models.exchange import Exchange
 from stilltrue.models.local import Models
@@ -9,8 +12,11 @@ from stilltrue.records import Claim
 from stilltrue.text.grounding import Range, cited, passages, ungrounded, untold
 from stilltrue.text.plain import plain
 from stilltrue.text.statements import is_latin, own_sentence
+from stilltrue.text.terms import term_set
 
-_SURE = 0.5  # the reader's probability
+_SURE, _LASTS, _NEWS = 0.5, 0.65, 0.3  # probabilities: the reader's, the gate's and the linker's
+_MUCH_LEFT_OUT = 3  # content words
+_NUMBER = attrgetter("number")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +36,7 @@ class _Candidate:
     chosen: list[Range]
     shown: list[Range]
     telling: float  # the reader's probability
+    passage: Range | None = None  # the one that it takes most from
     supported: float = 0
     lasting: float = 0
 
@@ -42,15 +49,18 @@ def extract(
     if not (candidates := _gated(models, exchanges, _worded(models, exchanges, excerpts))):
         return [[] for _ in exchanges]
     gate = models.gate
-    failed = [each for each in candidates if each.supported < gate.supported]
-    own = _gated(models, exchanges, list(_own_sentences(exchanges, failed, candidates)))
-    rescued = [each for each in own if each.supported >= gate.supported]
+
+    def is_wanted(each: _Candidate) -> bool:
+        return eager or gate.is_worth_keeping(each.telling, each.lasting)
+
+    whole = list(filter(is_wanted, _own_sentences(models, exchanges, candidates)))
+    replaced = {(each.number, each.passage) for each in whole}
+    kept = [c for c in candidates if is_wanted(c) and (c.number, c.passage) not in replaced]
     found: list[list[Written]] = [[] for _ in exchanges]
-    for each in [*candidates, *rescued]:
-        if eager or gate.is_worth_keeping(each.telling, each.lasting):
-            supported = each.supported >= gate.supported
-            claim = Claim(each.text, round(each.supported, 3), supported, "entailment")
-            found[each.number].append(_with_citations(exchanges[each.number], each, claim))
+    for each in [*kept, *whole]:
+        supported = each.supported >= gate.supported
+        claim = Claim(each.text, round(each.supported, 3), supported, "entailment")
+        found[each.number].append(_with_citations(exchanges[each.number], each, claim))
     return [sorted(_less_replaced(each), key=lambda written: written.turn[0]) for each in found]
 
 
@@ -89,10 +99,23 @@ def _worded(
         for (each, _), facts in zip(rest, second, strict=True)
         for text in facts
     ]
-    unique: dict[tuple[int, str], _Candidate] = {}
-    for each in found:
-        unique.setdefault((each.number, plain(each.text)), each)
-    return list(unique.values())
+    return [
+        replace(each, passage=_main_passage(exchanges[each.number], each))
+        for _, same_turn in groupby(sorted(found, key=_NUMBER), _NUMBER)
+        for each in _less_repeated(list(same_turn))
+    ]
+
+
+def _less_repeated(found: list[_Candidate]) -> Iterator[_Candidate]:
+    """Less any that has no word beyond those of one before it."""
+    for place, each in enumerate(found):
+        if not any(term_set(each.text) <= term_set(other.text) for other in found[:place]):
+            yield each
+
+
+def _main_passage(exchange: Exchange, candidate: _Candidate) -> Range | None:
+    starts = [start for start, _ in cited(candidate.text, exchange.turn, candidate.chosen)[:1]]
+    return next((p for p in candidate.chosen for start in starts if p[0] <= start < p[1]), None)
 
 
 def _gated(
@@ -111,17 +134,32 @@ def _gated(
 
 
 def _own_sentences(
-    exchanges: Sequence[Exchange], failed: list[_Candidate], tried: list[_Candidate]
-) -> Iterator[_Candidate]:
-    """Where a rewording fails, the sentence that it came from may do as it is."""
-    seen = {(each.number, plain(each.text)) for each in tried}
-    for each in failed:
-        turn = exchanges[each.number].turn
-        for start, _ in cited(each.text, turn, each.chosen)[:1]:
-            [whole] = (turn[a:b] for a, b in each.chosen if a <= start < b)
-            if (text := own_sentence(whole)) and (each.number, plain(text)) not in seen:
-                seen.add((each.number, plain(text)))
-                yield replace(each, text=text)
+    models: Models, exchanges: Sequence[Exchange], candidates: list[_Candidate]
+) -> list[_Candidate]:
+    """The sentences that do better as they are: no rewording passed, or a tidy one was cut short.
+
+    What hints at a change is often the aside that the writer leaves out.
+    """
+    by_passage: dict[tuple[int, Range], list[_Candidate]] = defaultdict(list)
+    for each in candidates:
+        if each.passage:
+            by_passage[each.number, each.passage].append(each)
+    failed, shortened = [], []
+    for (number, passage), wordings in by_passage.items():
+        said = exchanges[number].words([passage])
+        text = own_sentence(said)
+        if not text or any(plain(text) == plain(each.text) for each in wordings):
+            continue
+        passed = [each.text for each in wordings if each.supported >= models.gate.supported]
+        left_out = term_set(text).difference(*map(term_set, passed))
+        if not passed:
+            failed.append(replace(wordings[0], text=text))
+        elif len(left_out) >= _MUCH_LEFT_OUT and said[0].isupper() and not said[-1].isalnum():
+            shortened.append(replace(wordings[0], text=text))
+    rescued, whole = (_gated(models, exchanges, each) for each in (failed, shortened))
+    about = zip(whole, models.linker.describe([each.text for each in whole]), strict=True)
+    telling = [each for each, it in about if each.lasting >= _LASTS or it.news >= _NEWS]
+    return [each for each in (*rescued, *telling) if each.supported >= models.gate.supported]
 
 
 def _with_citations(exchange: Exchange, candidate: _Candidate, claim: Claim) -> Written:

@@ -131,8 +131,9 @@ class Turns:
         if excerpt.before:
             stated = quotes.stated_in([*excerpt.before.values()][-1].id)
         words = quotes.words(episode, bounds)
-        repeated = sum(len(each.fact.text) for each in stated if each.fact.id in page.facts)
-        said_already = episode.role == "user" and repeated > 0.7 * len(words)
+        told = (terms(each.fact.text) for each in stated if each.fact.id in page.facts)
+        said = set(terms(words))
+        said_already = episode.role == "user" and len(said.difference(*told)) < 0.15 * len(said)
         if not words or said_already or plain(words) in page.said:
             return None
         page.said.add(plain(words))
