@@ -58,7 +58,7 @@ def extract(
     kept = [c for c in candidates if is_wanted(c) and (c.number, c.passage) not in replaced]
     found: list[list[Written]] = [[] for _ in exchanges]
     for each in [*kept, *whole]:
-        supported = each.supported >= gate.supported
+        supported = each.supported >= gate.supported_if_grounded
         claim = Claim(each.text, round(each.supported, 3), supported, "entailment")
         found[each.number].append(_with_citations(exchanges[each.number], each, claim))
     return [sorted(_less_replaced(each), key=lambda written: written.turn[0]) for each in found]
@@ -150,7 +150,9 @@ def _own_sentences(
         text = own_sentence(said)
         if not text or any(plain(text) == plain(each.text) for each in wordings):
             continue
-        passed = [each.text for each in wordings if each.supported >= models.gate.supported]
+        passed = [
+            each.text for each in wordings if each.supported >= models.gate.supported_if_grounded
+        ]
         left_out = term_set(text).difference(*map(term_set, passed))
         if not passed:
             failed.append(replace(wordings[0], text=text))
@@ -159,7 +161,9 @@ def _own_sentences(
     rescued, whole = (_gated(models, exchanges, each) for each in (failed, shortened))
     about = zip(whole, models.linker.describe([each.text for each in whole]), strict=True)
     telling = [each for each, it in about if each.lasting >= _LASTS or it.news >= _NEWS]
-    return [each for each in (*rescued, *telling) if each.supported >= models.gate.supported]
+    return [
+        each for each in (*rescued, *telling) if each.supported >= models.gate.supported_if_grounded
+    ]
 
 
 def _with_citations(exchange: Exchange, candidate: _Candidate, claim: Claim) -> Written:

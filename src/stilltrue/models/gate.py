@@ -13,6 +13,8 @@ class Gate(PairClassifier):
     def __init__(self) -> None:
         super().__init__("gate", 384)
         self.supported: float = self.adapter.setting("supported")
+        # Lower for the writer's sentences, since each of their words is also checked.
+        self.supported_if_grounded: float = self.adapter.setting("supported_if_grounded")
         self._worth: dict[str, float] = self.adapter.setting("worth")
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[float, float]]:
