@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from stilltrue import InputError, Memory, NotFoundError
+from stilltrue.consolidate.chats import Exchange, Turn
 from stilltrue.models.encoder import Encoder
 from stilltrue.store import open_database, tables
 
@@ -119,6 +120,18 @@ def tokens(memory, _):
     assert memory.granted(token) is None
 
 
+def people(memory, _):
+    guest = memory.for_person(id := f"guest of {memory.user}")
+    memory.claim(id, mine=False)
+    assert (guest.user, guest.facts(None)) == (id, [])
+    assert [(each.id, each.status) for each in memory.people()] == [(id, "other")]
+
+
+def chats(memory, given):
+    turn = Turn(f"turn {given.path}", given.text)
+    return memory.chats().add_turns(Exchange(None, (turn,), None, "", None, False))
+
+
 def lived(memory, given):
     mind = memory.lived()
     mind.experience(f"I was terrified. {given.text}")
@@ -126,7 +139,7 @@ def lived(memory, given):
 
 
 WITHOUT_ARGUMENTS = """audit backlog check_ins consolidate decisions forecast forgotten heal index
-    inferences now pause rebuild reindex resume review sleep spaces usage users warm"""
+    inferences now pause rebuild reindex reread resume review sleep spaces usage users warm"""
 VERBS = {
     **{name: lambda m, _, name=name: getattr(m, name)() for name in WITHOUT_ARGUMENTS.split()},
     **{name: lambda m, g, name=name: getattr(m, name)(g.fact)
@@ -135,7 +148,9 @@ VERBS = {
        for name in ("confirm", "reject", "why")},
     **dict.fromkeys(("grant", "grants", "granted", "revoke"), tokens),
     **{verb.__name__: verb for verb in (add, import_export, erase, export, context, doctor, lived)},
+    **dict.fromkeys(("for_person", "people", "claim"), people),
     "backup": copied(Memory.backup),
+    "chats": chats,
     "close": lambda m, _: m.close(),
     "conversation": lambda m, g: m.conversation(g.episode),
     "conversations": lambda m, g: m.conversations("oboe" * g.yes),
