@@ -24,12 +24,19 @@ class Writer:
         self._adapter = adapter = Adapter("writer")
         self._tokenizer = tokenizer_of(adapter.base)
         self.joining = frozenset(adapter.setting("joining"))
-        recipe = _VERSION, adapter.identity
-        self._translator = prepared(adapter.base, recipe, self._build, _loaded, self._probe)
+        self._by_process: dict[int, Any] = {}
+        self._translator()
+
+    def _translator(self) -> Any:
+        """Its worker thread does not survive a fork, and to call or free it then would hang."""
+        if (process := os.getpid()) not in self._by_process:
+            base, recipe = self._adapter.base, (_VERSION, self._adapter.identity)
+            self._by_process[process] = prepared(base, recipe, self._build, _loaded, self._probe)
+        return self._by_process[process]
 
     def write(self, prompts: Sequence[str], insist: bool = False) -> list[list[str]]:
         """The facts for each prompt. With `insist`, "none" is not an answer."""
-        results = self._translator.translate_batch(
+        results = self._translator().translate_batch(
             [self._pieces(prompt) for prompt in prompts],
             max_batch_size=_BATCH,
             beam_size=1,
