@@ -192,7 +192,7 @@ def test_a_damaged_export_is_named_and_changes_nothing(memory, export, sql, faul
     if fault in EDITS:
         without_checksums(export)
     edit(export)
-    assert memory.facts() == []
+    memory.resume()  # any write gives the user a row, with a key that must not be replaced
     before = sql("SELECT * FROM users")
     with pytest.raises(InputError, match=f"{cause}.*Nothing was imported"):
         memory.import_export(export)

@@ -72,6 +72,18 @@ def test_what_is_not_the_users_life(memory, turns):
     assert memory.facts() == []
 
 
+@pytest.mark.parametrize(
+    "task",
+    [
+        ("Write a haiku about rain.", "Soft rain on the roof, the gutters hum their one note."),
+        ("What is 40 squared?", "1600."),
+    ],
+)
+def test_a_fact_after_an_unrelated_task(memory, task):
+    talk(memory, *task, "I am allergic to peanuts.")
+    assert [fact.text for fact in memory.facts()] == ["I am allergic to peanuts."]
+
+
 def test_an_answer_cites_its_question_and_falls_with_either(memory):
     question, answer = talk(memory, "Any drug allergies?", "penicillin")
     [fact] = memory.facts()

@@ -12,7 +12,7 @@ from stilltrue.records import Episode, Message, new_id
 def as_first_released(memory, at, text, *fragments):
     """Store a message with runs of its words as facts, as the first release did."""
     episode = Episode(new_id("e"), text, "user", day(at), day(at))
-    intake.store_messages(memory._store, [Message(episode, None)], read=False)
+    intake.store_messages(memory._store, [Message(episode, None)])
     for words in fragments:
         span = Span(episode.id, text.index(words), text.index(words) + len(words))
         kept = Words(words, episode, (span,), (Claim(words, 0.9, True, "own words"),))

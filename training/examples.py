@@ -27,6 +27,7 @@ def load(data: Path) -> Examples:
     marked = [s for m in messages for *_, s in m.marks if s.kind != "forget"]
     remarks = marked + public.longmemeval_remarks(data)
     judged = corpus.judged(remarks + [s for p in written for s in (p.earlier, p.later)])
+    turns = [t for t in exchanges.written() + exchanges.labelled(data) if t.exchange.passages]
     return Examples(
         written=[p for p in written if not corpus.held_out(p.earlier.text)],
         judged=[p for p in judged if not corpus.held_out(p.earlier.text)],
@@ -34,5 +35,5 @@ def load(data: Path) -> Examples:
         held_out=[p for p in written + judged if corpus.held_out(p.earlier.text)],
         messages=messages,
         remarks=remarks,
-        turns=[t for t in exchanges.written() + exchanges.labelled(data) if t.exchange.passages],
+        turns=turns + exchanges.after_other_tasks(turns, 1500),
     )

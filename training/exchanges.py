@@ -7,7 +7,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import corpus
@@ -130,6 +130,23 @@ def filled(text: str, exchange: Exchange) -> str:
         return copied[0].upper() + copied[1:] if mark[1] == "^" else copied
 
     return _COPIED.sub(word, text)
+
+
+def after_other_tasks(turns: Sequence[Turn], count: int) -> list[Turn]:
+    """Turns that stand alone, set after an unrelated task that is over.
+
+    Without these, any statement after a poem or a translation is taken for more of that task.
+    """
+    finished = [Exchange("", reply, request) for request, reply in corpus.table("tasks")]
+    alone = [
+        turn
+        for turn in turns
+        if turn.facts and not turn.exchange.asked and len(turn.exchange.turn) < 120
+    ]
+    return [
+        replace(turn, exchange=replace(random.choice(finished), turn=turn.exchange.turn))
+        for turn in random.sample(alone, count)
+    ]
 
 
 def joining_terms(turns: Sequence[Turn], share: float = 0.001) -> list[str]:
