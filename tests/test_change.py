@@ -126,3 +126,8 @@ def test_a_new_value_for_the_same_thing_outdates_the_old(memory):
 def test_forgetting_needs_no_exact_wording(memory):
     tell(memory, "I live in Leeds, England.", "Forget that I live in Leeds.")
     assert fact_with(memory, "Leeds").status == "rejected"
+
+
+def test_news_of_a_life_puts_no_instruction_in_doubt(memory):
+    tell(memory, "Always use simple English with me.", "I finished my English course last week.")
+    assert fact_with(memory, "simple").status == "current"

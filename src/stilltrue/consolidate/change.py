@@ -99,6 +99,8 @@ def _decide(
     outright = stated >= 0.5 or (announced and stated > 2 * unstated)
     if outright and changed >= SUPERSEDE and may_supersede(earlier, later):
         return Finding(candidate, "superseded", changed, "replaced")
+    if earlier.kind == "instruction" and later.kind != "instruction":
+        return None  # an order stands until it is taken back, whatever else changes
     if changed < bar + (DOUBT_IN_ONE_SITTING - bar) * candidate.together:
         return None
     if candidate.rests_on:
