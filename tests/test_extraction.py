@@ -84,6 +84,17 @@ def test_a_fact_after_an_unrelated_task(memory, task):
     assert [fact.text for fact in memory.facts()] == ["I am allergic to peanuts."]
 
 
+def test_a_long_article_gives_nothing_and_a_long_letter_of_ones_own_does(memory):
+    article = (
+        "Harbour Foods has about 9,000 employees. Its founder, Ines Carvalho, was a teacher in "
+        "Porto for twelve years. She lives in Lisbon and has two sons. The firm closed its Leeds "
+        "depot last March, and analysts expect more closures as costs rise across the industry. "
+    )
+    musing = "The weather has been dull all week and the garden is a sorry sight, frankly. " * 8
+    tell(memory, article * 4, f"{musing}I have been diagnosed with asthma. What should I avoid?")
+    assert [fact.text for fact in memory.facts()] == ["I have been diagnosed with asthma."]
+
+
 def test_an_answer_cites_its_question_and_falls_with_either(memory):
     question, answer = talk(memory, "Any drug allergies?", "penicillin")
     [fact] = memory.facts()

@@ -1,5 +1,6 @@
 """From exchanges to facts: the reader finds passages, the writer words them, the gate checks."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,10 +12,12 @@ from stilltrue.models.local import Models
 from stilltrue.records import Claim
 from stilltrue.text.grounding import Range, cited, passages, ungrounded, untold
 from stilltrue.text.plain import plain
-from stilltrue.text.statements import is_latin, own_sentence
+from stilltrue.text.statements import is_latin, own_sentence, speaks_of_oneself
 from stilltrue.text.terms import term_set
 
 _SURE, _LASTS, _NEWS = 0.5, 0.65, 0.3  # probabilities: the reader's, the gate's and the linker's
+_TYPED_WORDS = 48  # a longer turn is more and more likely to be pasted
+_PER_LENGTH, _IMPERSONAL, _PER_LENGTH_IF_IMPERSONAL = 1.2, 1.5, 6.0
 _MUCH_LEFT_OUT = 3  # content words
 _NUMBER = attrgetter("number")
 
@@ -51,7 +54,8 @@ def extract(
     gate = models.gate
 
     def is_wanted(each: _Candidate) -> bool:
-        return eager or gate.is_worth_keeping(each.telling, each.lasting)
+        against = _odds_of_a_paste(exchanges[each.number], each.text)
+        return eager or gate.is_worth_keeping(each.telling, each.lasting, against)
 
     whole = list(filter(is_wanted, _own_sentences(models, exchanges, candidates)))
     replaced = {(each.number, each.passage) for each in whole}
@@ -62,6 +66,14 @@ def extract(
         claim = Claim(each.text, round(each.supported, 3), supported, "entailment")
         found[each.number].append(_with_citations(exchanges[each.number], each, claim))
     return [sorted(_less_replaced(each), key=lambda written: written.turn[0]) for each in found]
+
+
+def _odds_of_a_paste(exchange: Exchange, fact: str) -> float:
+    """Log odds against a fact. The models see a long turn in parts, and each part may fool them."""
+    length = math.log(max(len(exchange.turn.split()) / _TYPED_WORDS, 1))
+    if speaks_of_oneself(fact):
+        return length * _PER_LENGTH
+    return _IMPERSONAL + length * _PER_LENGTH_IF_IMPERSONAL
 
 
 def _excerpts(models: Models, exchanges: Sequence[Exchange], eager: bool) -> Iterator[_Candidate]:

@@ -30,10 +30,10 @@ class Gate(PairClassifier):
         said = [(Exchange(words).prompt([(0, len(words))]), claim) for words, claim in pairs]
         return [supported for supported, _ in self.score(said)]
 
-    def is_worth_keeping(self, telling: float, lasting: float) -> bool:
+    def is_worth_keeping(self, telling: float, lasting: float, against: float) -> bool:
         """Weigh the reader's opinion of the passage with the gate's of the sentence."""
         weights = self._worth
-        return weights["reader"] * log_odds(telling) + log_odds(lasting) >= weights["bar"]
+        return weights["reader"] * log_odds(telling) + log_odds(lasting) - against >= weights["bar"]
 
 
 def log_odds(probability: float) -> float:
