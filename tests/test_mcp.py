@@ -158,7 +158,7 @@ def test_a_doubt_is_listed_explained_and_settled(memory, call, still_true, statu
 
 
 def test_a_recalled_check_in_carries_its_id(memory, call):
-    memory.add("I'm looking for a new job.", at=day(-400))
+    memory.add("I've been applying for a new job.", at=day(-400))
     memory.consolidate()
     assert call("list_doubts")["check_ins"] == []
     [repair] = memory.heal()

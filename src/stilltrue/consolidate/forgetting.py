@@ -56,21 +56,19 @@ class Forgetting:
 
     def readable(self, episodes: Iterable[Episode]) -> list[Episode]:
         """Each with spaces in place of the words that no fact may come from."""
-        cache = self._cache
-        with self._store.reading():
-            cache.refresh()
-            hidden = [
-                (
-                    e,
-                    [(0, len(e.text))]
-                    if e.id in cache.withheld
-                    else cache.withheld_spans.get(e.id),
-                )
-                for e in episodes
-            ]
-            return [
-                replace(e, text=overwritten(e.text, spans)) if spans else e for e, spans in hidden
-            ]
+        cache, found = self._cache, []
+        for episode in episodes:
+            # A request that was undone must not keep the rest of its message from being read.
+            request = request_in(self._models, episode)
+            with self._store.reading():
+                cache.refresh()
+                hidden = [
+                    *cache.withheld_spans.get(episode.id, ()),
+                    *(request.words if request else ()),
+                ]
+                hidden = [(0, len(episode.text))] if episode.id in cache.withheld else hidden
+            found.append(replace(episode, text=overwritten(episode.text, sorted(hidden))))
+        return found
 
     def settle(self, episode: Episode) -> bool:
         """Finish any request in it. True if no fact may come from it. Hold the work lock."""

@@ -18,7 +18,6 @@ from stilltrue.text.terms import terms
 from stilltrue.text.wrappers import own_words
 
 _MOST_FACTS, _MOST_CLAUSES, _LATEST_CLAUSES, _LONGEST_TURN = 40, 60, 30, 20_000
-_ENTAILED = 0.5
 _JOINT = re.compile(r"(?:,? (?:and|but)|[,;]) (?=(?:i|my|we|our)\b)", re.IGNORECASE)
 _SPEAKER = ("i ", "i'", "im ", "we ", "we'")
 
@@ -78,7 +77,8 @@ def fitting(
     if request.asks == "named" and (request.is_statement or plain(name).startswith(_SPEAKER)):
         # "I work in Leeds" is much like "I live in Leeds", and does not say it.
         rows = np.flatnonzero(possible)
-        entailed = models.gate.classify([(texts[row], name) for row in rows])[:, 1] >= _ENTAILED
+        support = models.gate.support([(texts[row], name) for row in rows])
+        entailed = np.array(support) >= models.gate.supported
         if entailed.any() or not (chosen & near).any():
             chosen[rows] = entailed
     listed: list[bool] = chosen.tolist()

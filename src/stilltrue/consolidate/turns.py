@@ -30,10 +30,15 @@ class Turn:
     earlier: Episode | None
 
     def statements(self, found: Sequence[Written]) -> Iterator[Words]:
-        secrets = [(a - _BESIDE_A_SECRET, b) for a, b in secret_spans(self.episode.text)]
+        text = self.episode.text
+        # "My PIN is" leads up to a secret, and a sentence that has ended does not.
+        secrets = [
+            (a if text[:a].rstrip().endswith((".", "!")) else a - _BESIDE_A_SECRET, b)
+            for a, b in secret_spans(text)
+        ]
         question = " ".join(self.exchange.asked[a:b] for a, b in self.exchange.question)
         for each in found:
-            if any(a <= end and start < b for a, b in secrets for start, end in each.turn):
+            if any(a < end and start < b for a, b in secrets for start, end in each.turn):
                 continue
             # A bare no ends the one fact that was asked about, if any. `Answers` sees to that.
             if only_echoes(each.claim.text, question, self.exchange.turn):
@@ -61,10 +66,10 @@ def turn_of(view: View, episode: Episode) -> Turn:
     recent = view.store.episodes.before(episode, _LOOK_BACK)
     before = list(takewhile(lambda each: episode.at - each.at <= _LONGEST_PAUSE, recent))
     asked = before[0] if before and before[0].role == "assistant" else None
-    # Messages with no conversation belong together only where the assistant has replied.
+    # The models know dialogues. After a turn that got no reply, they take the next for a paste.
     own = [
         each
-        for each in (before if asked or episode.conversation else ())
+        for each in (before if asked else ())
         if each.is_testimony and each.speaker == episode.speaker
     ]
     earlier, opening = next(iter(own), None), own[-1] if own[1:] else None

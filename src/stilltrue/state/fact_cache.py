@@ -117,9 +117,8 @@ class FactCache(Mirror):
     ) -> list[EventRow]:
         """Its history, less that of other spaces, and that from words since withheld."""
         known, events = ticks(known_at), self.log.get(id, [])
-        if self.withheld and any(
-            e.action == "stated" and e.episode in self.withheld for e in events
-        ):
+        hidden = self.withheld and (e for e in events if e.episode in self.withheld)
+        if hidden and any(e.action == "stated" for e in hidden) and not self._is_locked(id):
             # A statement may have taken its words from any of the turns that it cites.
             events = [event for event in events if event.action != "stated"]
         return [

@@ -14,7 +14,7 @@ Task = Literal["index", "index fact", "consolidate", "ask model", "scrub", "find
 # backwards from these marks: newest first, and the user's turns before anyone else's.
 LIVE, IMPORTED, BULK = 1 << 60, 1 << 61, 1 << 62
 REREAD = IMPORTED + LIVE // 2  # counts forwards, after the user's imported turns
-_REREAD_FROM = IMPORTED + LIVE // 4  # leaves room for dates before 1970
+_REREADING = REREAD - LIVE // 4, REREAD + LIVE // 4
 _LONGEST_WAIT = 3600
 
 
@@ -26,7 +26,7 @@ def users_with_work(db: Database, tasks: Sequence[Task], live: bool = False) -> 
 
 
 def is_rereading(place: int) -> bool:
-    return place > _REREAD_FROM
+    return _REREADING[0] <= place <= _REREADING[1]
 
 
 def _now() -> int:
@@ -69,8 +69,8 @@ class Queue:
             self._account.rows_among(sql, items, task)
 
     def drop_rereading(self) -> None:
-        sql = "DELETE FROM queue WHERE owner = ? AND task = 'consolidate' AND place > ?"
-        self._account.rows(sql, _REREAD_FROM)
+        sql = "DELETE FROM queue WHERE owner = ? AND task = ? AND place BETWEEN ? AND ?"
+        self._account.rows(sql, "consolidate", *_REREADING)
 
     def fail(self, task: Task, item: int, error: str, at_least: float = 0) -> None:
         """Each failure waits longer for its next attempt, and `at_least` so many seconds."""
