@@ -217,7 +217,7 @@ def test_every_verb_agrees_on_a_status(memory):
 
 
 def test_reading_does_not_write(memory, sql):
-    memory.add("I'm looking for a new job.", at=day(-400))
+    memory.add("I've been applying for a new job.", at=day(-400))
     memory.consolidate()
     [repair] = memory.heal()
     [unindexed] = memory.add("My spaniel chewed the sofa.")
