@@ -6,7 +6,7 @@ from pathlib import Path
 import corpus
 import exchanges
 import public
-from corpus import Message, Pair, Statement
+from corpus import Pair, Statement
 from exchanges import Turn
 
 
@@ -16,7 +16,6 @@ class Examples:
     judged: list[Pair]
     public: list[Pair]
     held_out: list[Pair]
-    messages: list[Message]
     remarks: list[Statement]  # facts from ordinary chat, which seldom outdate anything
     turns: list[Turn]
 
@@ -33,7 +32,6 @@ def load(data: Path) -> Examples:
         judged=[p for p in judged if not corpus.held_out(p.earlier.text)],
         public=public.memora_pairs(data) + public.tnli_pairs(data),
         held_out=[p for p in written + judged if corpus.held_out(p.earlier.text)],
-        messages=messages,
         remarks=remarks,
         turns=turns + exchanges.after_other_tasks(turns, 1500),
     )

@@ -5,7 +5,17 @@ from dataclasses import replace
 from stilltrue.consolidate.admission import Admission
 from stilltrue.consolidate.draft import Draft, Words, draft_all
 from stilltrue.models.local import Models
-from stilltrue.records import SITTING_GAP, Action, Claim, Clock, Episode, Event, Fact, Span, new_id
+from stilltrue.records import (
+    ANSWERED_WITHIN,
+    Action,
+    Claim,
+    Clock,
+    Episode,
+    Event,
+    Fact,
+    Span,
+    new_id,
+)
 from stilltrue.records.reasons import Code
 from stilltrue.state.fact_cache import FactCache
 from stilltrue.store import Store
@@ -31,7 +41,7 @@ class Answers:
         if (
             not before
             or before[0].role != "assistant"
-            or episode.at - before[0].at > 4 * SITTING_GAP
+            or episode.at - before[0].at > ANSWERED_WITHIN
         ):
             return drafts
         for asking in checkins.check_ins_in(before[0].text[-2000:]):

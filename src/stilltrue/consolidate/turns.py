@@ -10,7 +10,7 @@ from stilltrue.consolidate.extract import Written, extract
 from stilltrue.models.exchange import Exchange
 from stilltrue.models.local import Models
 from stilltrue.policy.view import View
-from stilltrue.records import SITTING_GAP, Episode, Span
+from stilltrue.records import ANSWERED_WITHIN, Episode, Span
 from stilltrue.text.checkins import only_echoes
 from stilltrue.text.dates import without_datelines
 from stilltrue.text.secrets import MASK, blank, secret_spans
@@ -18,7 +18,6 @@ from stilltrue.text.steering import gives_orders
 from stilltrue.text.wrappers import own_words
 
 _LOOK_BACK = 24  # turns
-_LONGEST_PAUSE = 4 * SITTING_GAP  # between a question and its answer
 _BESIDE_A_SECRET = 4  # characters
 
 
@@ -30,6 +29,8 @@ class Turn:
     earlier: Episode | None
 
     def statements(self, found: Sequence[Written]) -> Iterator[Words]:
+        if not found:  # as for most turns, which then need no second search for secrets
+            return
         text = self.episode.text
         # "My PIN is" leads up to a secret, and a sentence that has ended does not.
         secrets = [
@@ -64,7 +65,7 @@ def turn_of(view: View, episode: Episode) -> Turn:
     # What it says on an excluded topic is read, so that it is there if the topic is allowed again.
     said = blank(episode.text, [*view.hidden_spans(episode.id), *secret_spans(episode.text)])
     recent = view.store.episodes.before(episode, _LOOK_BACK)
-    before = list(takewhile(lambda each: episode.at - each.at <= _LONGEST_PAUSE, recent))
+    before = list(takewhile(lambda each: episode.at - each.at <= ANSWERED_WITHIN, recent))
     asked = before[0] if before and before[0].role == "assistant" else None
     # The models know dialogues. After a turn that got no reply, they take the next for a paste.
     own = [

@@ -31,6 +31,7 @@ BUILT_IN = "built-in"
 # Messages further apart than this are separate sittings, even in one conversation.
 REPOSITORY = "repo:"  # begins the name of a space that a coding agent's folder gave
 SITTING_GAP = timedelta(hours=6)
+ANSWERED_WITHIN = 4 * SITTING_GAP  # a later turn is no answer to the question before it
 
 # The topics whose facts rest on another part of life.
 DEPENDS_ON = {
