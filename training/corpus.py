@@ -49,7 +49,7 @@ def held_out(text: str) -> bool:
     return int(key(text), 16) % 20 == 0
 
 
-def _lines(folder: str) -> Iterator[tuple[Path, str]]:
+def lines(folder: str) -> Iterator[tuple[Path, str]]:
     for path in sorted((ROOT / folder).glob("*.txt")):
         for line in path.read_text(encoding="utf-8").splitlines():
             if line.strip():
@@ -63,7 +63,7 @@ def require(condition: object, path: Path, line: str) -> None:
 
 def pairs() -> list[Pair]:
     found, side, head = [], "", Statement("")
-    for path, line in _lines("changes"):
+    for path, line in lines("changes"):
         labels, _, text = line.partition(" | ")
         code, topic, *tags = [*labels.split(), ""]
         implies = tuple(tag[1:] for tag in tags if tag)
@@ -81,18 +81,18 @@ def pairs() -> list[Pair]:
 def judged(statements: list[Statement]) -> list[Pair]:
     """Pairs that the first stage flagged, and that were then labelled."""
     known = {key(statement.text): statement for statement in statements}
-    rows = (line.split() for _, line in _lines("judged"))
+    rows = (line.split() for _, line in lines("judged"))
     return [Pair(known[a], known[b], CODES[c]) for a, b, c in rows if a in known and b in known]
 
 
 def table(name: str) -> list[tuple[str, str]]:
-    rows = (line.partition(" | ") for path, line in _lines("tables") if path.stem == name)
+    rows = (line.partition(" | ") for path, line in lines("tables") if path.stem == name)
     return [(left, right) for left, _, right in rows]
 
 
 def messages() -> list[Message]:
     found = []
-    for path, line in _lines("messages"):
+    for path, line in lines("messages"):
         source, text, marks, cursor = line.replace("\\n", "\n"), "", [], 0
         for mark in _MARK.finditer(source):
             kind, topic, whose, words = mark.groups()
@@ -109,7 +109,7 @@ def messages() -> list[Message]:
 def marked(turns: list[str]) -> list[Message]:
     """Those of these public messages that `marked/` has marks for."""
     known, found = {key(turn): " ".join(turn.split()) for turn in turns}, []
-    for _, line in _lines("marked"):
+    for _, line in lines("marked"):
         name, *fields = line.split(" | ")
         if text := known.get(name):
             marks = [
@@ -123,7 +123,7 @@ def marked(turns: list[str]) -> list[Message]:
 def labelled(folder: str, labels: Collection[str] | None = None) -> list[tuple[str, str]]:
     """Lines whose label is their file's name, up to any hyphen."""
     found = []
-    for path, line in _lines(folder):
+    for path, line in lines(folder):
         found.append((path.stem.partition("-")[0], line))
         require(labels is None or found[-1][0] in labels, path, line)
     return found
@@ -132,7 +132,7 @@ def labelled(folder: str, labels: Collection[str] | None = None) -> list[tuple[s
 def checked() -> list[tuple[str, str, str]]:
     """A turn's key, a code and the sentence that was written for that turn."""
     found = []
-    for path, line in _lines("checked"):
+    for path, line in lines("checked"):
         labels, _, text = line.partition(" | ")
         require(text and labels[-2:] in (" K", " T", " N"), path, line)
         found.append((labels[:-2], labels[-1], text))
@@ -141,7 +141,7 @@ def checked() -> list[tuple[str, str, str]]:
 
 def claims() -> list[tuple[str, str, bool]]:
     found, evidence = [], ""
-    for path, line in _lines("claims"):
+    for path, line in lines("claims"):
         code, _, text = line.partition(" | ")
         require(code in ("E", "Y", "N") and text, path, line)
         if code == "E":
@@ -153,6 +153,6 @@ def claims() -> list[tuple[str, str, bool]]:
 
 if __name__ == "__main__":
     print("pairs", Counter(pair.verdict for pair in pairs()))
-    print("judged", Counter(line.split()[2] for _, line in _lines("judged")))
+    print("judged", Counter(line.split()[2] for _, line in lines("judged")))
     print("messages", Counter("marked" if m.marks else "unmarked" for m in messages()))
     print("claims", Counter(supported for *_, supported in claims()))
