@@ -5,9 +5,11 @@ from pathlib import Path
 
 import corpus
 import exchanges
+import needs
 import public
 from corpus import Pair, Statement
 from exchanges import Turn
+from needs import Needs
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Examples:
     held_out: list[Pair]
     remarks: list[Statement]  # facts from ordinary chat, which seldom outdate anything
     turns: list[Turn]
+    needs: Needs
 
 
 def load(data: Path) -> Examples:
@@ -34,4 +37,5 @@ def load(data: Path) -> Examples:
         held_out=[p for p in written + judged if corpus.held_out(p.earlier.text)],
         remarks=remarks,
         turns=turns + exchanges.after_other_tasks(turns, 1500),
+        needs=needs.load(data, written, messages),
     )

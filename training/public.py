@@ -67,11 +67,25 @@ def longmemeval_remarks(data: Path) -> list[Statement]:
     return [Statement(text) for text in sorted(found)]
 
 
-def stale_statements(data: Path) -> list[str]:
-    """The old and new statements of the scenarios that have no whole history to be scored on."""
+def longmemeval_questions(data: Path) -> list[tuple[str, list[str]]]:
+    """Each question with its evidence turns, of those that may be trained on."""
+    usable = set(longmemeval_turns(data)[0])
+    found = []
+    for question in _records(data / "longmemeval/evidence_turns_500.jsonl"):
+        turns = (turn["content"] for each in question["evidence"] for turn in each["turns"])
+        if kept := [turn for turn in turns if turn in usable][:3]:
+            found.append((question["question"], kept))
+    return found
+
+
+def stale_pairs(data: Path) -> list[dict]:
+    """The scenarios that have no whole history to be scored on."""
     scored = {history["M_old"] for history in _records(data / "stale/full.jsonl.gz")}
-    pairs = (pair for pair in _records(data / "stale/pairs.jsonl") if pair["M_old"] not in scored)
-    return [pair[side] for pair in pairs for side in ("M_old", "M_new")]
+    return [pair for pair in _records(data / "stale/pairs.jsonl") if pair["M_old"] not in scored]
+
+
+def stale_statements(data: Path) -> list[str]:
+    return [pair[side] for pair in stale_pairs(data) for side in ("M_old", "M_new")]
 
 
 def memora_pairs(data: Path) -> list[Pair]:

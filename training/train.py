@@ -8,6 +8,7 @@ import gate
 import judge
 import linker
 import reader
+import relevance
 import requests_to_forget
 import writer
 
@@ -26,6 +27,7 @@ RECIPES = {
     "writer": (writer.train, T5),
     "reader": (reader.train, XSMALL),
     "linker": (linker.train, MINILM),
+    "relevance": (relevance.train, MINILM),
     "judge": (judge.train, BASE),
     "gate": (gate.train, BASE),
     "requests": (requests_to_forget.train, EMBEDDER),

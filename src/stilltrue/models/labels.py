@@ -75,3 +75,13 @@ LINKER_OUTPUTS = {
     "implies": len(IMPLICATIONS),
     "news": 1,
 }
+
+# The relevance model's, likewise. A request's `needs` and `assumes` meet a statement's `said`.
+RELEVANCE_SIZE = 256
+RELEVANCE_OUTPUTS = {
+    "needs": RELEVANCE_SIZE,
+    "assumes": RELEVANCE_SIZE,
+    "said": RELEVANCE_SIZE,
+    "impersonal": 1,
+    "core": 1,
+}
