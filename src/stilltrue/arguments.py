@@ -11,6 +11,7 @@ from typing import Any
 
 from stilltrue.errors import InputError
 from stilltrue.records import ROLES, Episode, Message, Scope, new_id
+from stilltrue.records.times import FURTHEST_AHEAD
 
 Messages = str | Mapping[str, Any] | Iterable[str | Mapping[str, Any]]
 Moment = datetime | date | str | float
@@ -133,6 +134,8 @@ def _message(
         origin=label(fields.get("origin"), "`origin`"),
         metadata=_metadata(fields.get("metadata")),
     )
+    if episode.at > now + FURTHEST_AHEAD:
+        raise InputError(f"Its time, {episode.at:%Y-%m-%d}, is over three years in the future.")
     return Message(episode, label(fields.get("id"), "`id`"))
 
 

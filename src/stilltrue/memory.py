@@ -202,7 +202,7 @@ class Memory:
         self, messages: Messages, conversation: str | None = None, at: Moment | None = None
     ) -> list[Episode]:
         """Store messages, all or none. They are durable and found by word on return."""
-        now, conversation = self._engine.now(), check.label(conversation, "`conversation`")
+        now, conversation = self._arrival(), check.label(conversation, "`conversation`")
         parsed = check.parse(messages, self._scope, conversation, when(at, "at") or now, now)
         if self.paused:
             return [message.episode for message in parsed]
@@ -226,7 +226,7 @@ class Memory:
         source, store = check.path(path), self._store
         with archive.found_at(source) as ours:
             if ours is None:
-                now = self._engine.now()
+                now = self._arrival()
                 imported = intake.store_export(
                     store,
                     self._workspace.pipeline.forgetting,
@@ -290,7 +290,7 @@ class Memory:
     def remember(self, text: str, sources: Iterable[str] = (), author: str = OWNER) -> Fact:
         """Keep a fact. It is quarantined unless the episodes in `sources`, if any, support it."""
         self._refuse_if_paused()
-        text, models, now = _statement(text), self._engine.models, self._engine.now()
+        text, models, now = _statement(text), self._engine.models, self._arrival()
         author = access.actor(self._scope, author)
         if cited := self._citable(check.listed(sources, "`sources`", 1000)):
             draft = submitted.cited_statement(models, text, cited, self.user, author, now)
@@ -310,7 +310,7 @@ class Memory:
         if request and request.asks not in ("on", "instead"):
             raise InputError("The user asked for this not to be remembered, so it was not.")
         author = self._scope.agent or access.agent_name(author)
-        parts = _statement(text), evidence, self._scope, author, self._engine.now()
+        parts = _statement(text), evidence, self._scope, author, self._arrival()
         return self._keep(*submitted.reported_statement(self._engine.models, *parts))
 
     def search(
@@ -735,6 +735,9 @@ class Memory:
 
     def _view(self, now: Moment | None = None) -> View:
         return self._workspace.view(self._scope, when(now, "now"))
+
+    def _arrival(self) -> datetime:
+        return intake.arrival(self._store, self._engine.now())
 
     def _with(self, scope: Scope) -> Self:
         other = copy.copy(self)

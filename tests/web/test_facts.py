@@ -142,6 +142,21 @@ def test_the_slider_shows_what_was_true_then(visit, life):
     expect(page.locator(".then")).to_contain_text("1 fact true then")
 
 
+def test_the_timeline_draws_no_event_as_lasting(visit, memory):
+    race = memory.remember("I ran a marathon yesterday.")
+    memory.settle(race.id, False)
+    spell = visit(memory, view="timeline").locator(".spell", has_text="marathon")
+    expect(spell.locator(".track i")).to_have_class("instant")
+    expect(spell.locator(".note")).not_to_contain_text(" to ")
+
+
+def test_the_page_shows_a_calendar_day_and_no_date_as_they_are(visit, memory):
+    page = visit(memory, timezone_id="Pacific/Kiritimati", locale="en-US")
+    times = ["2026-03-01T12:00:00Z", "2026-03-01T12:00:01Z", "1970-01-02T00:29:00Z"]
+    shown = "(all) => import('/static/words.js').then(({date}) => all.map(date))"
+    assert page.evaluate(shown, times) == ["Mar 1, 2026", "Mar 2, 2026", "undated"]
+
+
 def test_the_counts_are_true_and_find_looks_everywhere(visit, life):
     page = visit(life)
     current, doubted = (len(life.facts(status)) for status in ("current", "doubted"))

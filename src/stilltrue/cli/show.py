@@ -10,6 +10,7 @@ import click
 
 from stilltrue import Erasure, Explanation, Fact, Forgotten, Hit, Question, Quote
 from stilltrue.records.sleep import Grounds, Inference
+from stilltrue.records.times import day
 
 if TYPE_CHECKING:
     from stilltrue.evaluation.harness import Figure
@@ -35,7 +36,7 @@ def heading(text: str) -> None:
 
 
 def _row(id: str, at: datetime, label: str, text: str) -> None:
-    where = click.style(f"{id}  {at.astimezone():%Y-%m-%d}", dim=True)
+    where = click.style(f"{id}  {day(at):10}", dim=True)
     status = click.style(f"{label:<11}", fg=_COLOURS.get(label))
     click.echo(f"{where}  {status} {inert(' '.join(text.split()))}")
 
@@ -140,9 +141,7 @@ def explanation(why: Explanation | Grounds) -> None:
     for event in why.history:
         odds = "" if event.probability is None else f" (p = {event.probability:.2f})"
         reason = event.reason and f": {event.reason}"
-        click.echo(
-            inert(f"{event.at.astimezone():%Y-%m-%d}  {event.action} ({event.actor}){reason}{odds}")
-        )
+        click.echo(inert(f"{day(event.at):10}  {event.action} ({event.actor}){reason}{odds}"))
     if why.path:
         heading("Activation path")
         click.echo(inert("\n".join(why.path)))

@@ -10,6 +10,7 @@ from stilltrue.models.labels import VERDICTS
 from stilltrue.models.local import Models
 from stilltrue.records import Fact, Stages
 from stilltrue.records.reasons import Code
+from stilltrue.records.times import is_dated
 from stilltrue.text.plain import plain
 from stilltrue.text.terms import counts, terms
 
@@ -159,6 +160,8 @@ def _details(text: str) -> set[str]:
 
 def may_supersede(earlier: Fact, later: Fact) -> bool:
     """A plan has not happened yet, so it can end only another plan."""
+    if is_dated(earlier.said_at) != is_dated(later.said_at) and later.said_at < earlier.learned_at:
+        return False  # nobody knows which of the two came first
     return (later.kind != "plan" or earlier.kind == "plan") and not _is_hearsay(earlier, later)
 
 

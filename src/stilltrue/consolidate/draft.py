@@ -10,15 +10,20 @@ from stilltrue.models.linker import Description
 from stilltrue.models.local import Models
 from stilltrue.policy.spaces import space_for
 from stilltrue.records import BUILT_IN, Claim, Episode, Fact, Span, new_id
+from stilltrue.records.times import is_dated, local
 from stilltrue.store.vectors import FactVectors
-from stilltrue.text.dates import held_since, periods
+from stilltrue.text.dates import held_since, periods, tells_of_a_start
 from stilltrue.text.people import subject_of
 
 IMPLIED = 0.35
 # How long a passing state lasts when its words do not say.
-_LIFETIMES = {"activity": timedelta(hours=12), "travel": timedelta(days=21)}
+_LIFETIMES = {
+    "activity": timedelta(hours=12),
+    **dict.fromkeys(("outlook", "diet", "climate", "project"), timedelta(days=1)),
+    "health": timedelta(days=5),
+    "travel": timedelta(days=21),
+}
 _LIFETIME = timedelta(days=14)
-_HAPPENED = re.compile(r"\b(?:\w{2,}ed|got|bought|sold|quit|left|began|became|went|took)\b", re.I)
 _DURATION = re.compile(r"\b(?:for (?:the rest of )?(?:another|the next|this)|all this)\b", re.I)
 
 
@@ -64,7 +69,11 @@ def _draft(words: Words, about: Description, vectors: FactVectors, now: datetime
     subject = subject_of(words.text, about.whose)
     if episode.speaker:
         subject = episode.speaker if about.whose == "me" else f"{episode.speaker}'s {subject}"
-    valid_from, expires_at = _dates(words.text, about, episode.at)
+    if is_dated(episode.at):
+        valid_from, expires_at = dates_of(words.text, about.kind, about.topic, episode.at)
+    else:  # it was said before it was stored, and so runs out no later than it would from then
+        valid_from = episode.at
+        _, expires_at = dates_of(words.text, about.kind, about.topic, episode.learned_at)
     fact = Fact(
         id=new_id("f"),
         text=words.text,
@@ -98,36 +107,41 @@ def _described(fact: Fact, about: Description, vectors: FactVectors) -> Draft:
     return Draft(fact, vectors, implies, about.traits, about.topic)
 
 
-def _dates(text: str, about: Description, said_at: datetime) -> tuple[datetime, datetime | None]:
-    """When the statement began to hold, and when it runs out by itself."""
-    local = said_at.astimezone()  # "today" ends at the speaker's midnight
-    named = periods(text, local, ahead=about.kind == "plan")
+def dates_of(text: str, kind: str, topic: str, at: datetime) -> tuple[datetime, datetime | None]:
+    """When a statement that was made `at` a time began to hold, and when it runs out by itself."""
+    here = local(at)  # "today" ends at the speaker's midnight
+    named = periods(text, here, ahead=kind == "plan")
+    lasts = bool(_DURATION.search(text))
     starts = [
         period.start
         for period in named
-        if period.start <= local
+        if period.start <= here
         and period.role != "until"
-        and about.kind != "plan"
-        and (period.role == "since" or about.kind == "event" or _HAPPENED.search(text))
+        and kind != "plan"
+        and (period.role == "since" or kind == "event" or tells_of_a_start(text))
     ]
     ends = [
         period.end
         for period in named
-        if period.end > local
-        and about.kind != "event"
-        and (period.role == "until" or about.kind in ("plan", "passing") or _DURATION.search(text))
+        if period.end > here
+        and kind != "event"
+        and period.role != "since"
+        and (period.role == "until" or kind in ("plan", "passing") or lasts)
     ]
-    start = starts[0] if starts else held_since(text, local) or local
-    end = max(ends, default=None)
-    if about.kind == "passing" and not _DURATION.search(text):
+    start = starts[0] if starts else held_since(text, here)
+    end = _by_the_wall_clock(max(ends)) if ends else None
+    if kind == "passing":
         # "Came down with flu today" dates the start, and says nothing of the end.
-        stated = any(period.role == "until" for period in named) or re.search(r"(?i)\bweek", text)
-        end = (
-            end
-            if end and stated
-            else max(end or local, local + _LIFETIMES.get(about.topic, _LIFETIME))
-        )
-    return start.astimezone(UTC), end and end.astimezone(UTC)
+        stated = lasts or any(each.role == "until" for each in named) or "week" in text.lower()
+        if not (end and stated):
+            end = max(end or at, at + _LIFETIMES.get(topic, _LIFETIME))
+    return _by_the_wall_clock(start) if start else at, end
+
+
+def _by_the_wall_clock(moment: datetime) -> datetime:
+    """A midnight in winter that is named in summer has winter's offset."""
+    known = moment.year > 1970  # Windows knows no earlier offset
+    return (moment.replace(tzinfo=None) if known else moment).astimezone(UTC)
 
 
 def implied_facts(draft: Draft) -> list[Fact]:

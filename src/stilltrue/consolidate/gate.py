@@ -8,6 +8,7 @@ import numpy as np
 
 from stilltrue.models.local import Models
 from stilltrue.records import Claim, Episode, Span
+from stilltrue.records.times import local
 from stilltrue.text.dates import spelled_out
 from stilltrue.text.names import mention
 from stilltrue.text.plain import sentences
@@ -74,7 +75,7 @@ def check(
 
 def invented_details(text: str, sources: Sequence[Episode]) -> set[str]:
     """The names and numbers of a text that its sources lack."""
-    said = " ".join(f"{e.text} {spelled_out(e.text, e.at.astimezone())}" for e in sources)
+    said = " ".join(f"{e.text} {spelled_out(e.text, local(e.at))}" for e in sources)
     return set(terms(" ".join(_DETAIL.findall(text)))) - set(terms(said))
 
 
@@ -137,6 +138,6 @@ def _premise(claim: str, evidence: list[_Sentence], ranking: list[int]) -> str:
             room -= len(evidence[place].text)
     dated = _NAMES_A_DATE.search(claim)
     return " ".join(
-        spelled_out(sentence.text, sentence.episode.at.astimezone()) if dated else sentence.text
+        spelled_out(sentence.text, local(sentence.episode.at)) if dated else sentence.text
         for sentence in (evidence[place] for place in sorted(chosen))
     )

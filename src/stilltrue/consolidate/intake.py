@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from stilltrue.arguments import parse
@@ -10,6 +10,7 @@ from stilltrue.consolidate.forgetting import Forgetting
 from stilltrue.errors import InputError
 from stilltrue.importers.conversation import Conversation, Skipped
 from stilltrue.records import REPORTED, Episode, Imported, Message, Scope
+from stilltrue.records.times import on_its_day, undated
 from stilltrue.store import Store, erasure
 from stilltrue.store.account import ticks
 from stilltrue.store.queue import BULK, IMPORTED
@@ -17,6 +18,13 @@ from stilltrue.store.queue import BULK, IMPORTED
 # An import commits this much at a time: enough to be quick, and brief enough to let others write.
 _BATCH_MESSAGES, _BATCH_CHARACTERS = 500, 500_000
 _MOST_REASONS = 1000
+_LONGEST_SETBACK = timedelta(days=366)  # past this, it was the earlier clock that was wrong
+
+
+def arrival(store: Store, now: datetime) -> datetime:
+    """The time for what arrives now. It follows what came before, though the clock be set back."""
+    last = store.episodes.last_written()
+    return last + timedelta.resolution if last and now < last <= now + _LONGEST_SETBACK else now
 
 
 def store_messages(
@@ -89,7 +97,8 @@ def store_export(
                     total += 1
                     continue
                 try:
-                    [message] = parse(fields, scope, record.id, now, now)
+                    dated = fields | {"at": fields["at"] and on_its_day(fields["at"])}
+                    [message] = parse(dated, scope, record.id, undated(now), now)
                 except InputError as error:
                     skip(f"{record.id}: {str(error).partition(': ')[2]}")
                 else:  # a forked conversation repeats the messages of its parent

@@ -11,6 +11,7 @@ from stilltrue.llm.metered import MeteredLLM
 from stilltrue.llm.prompts.judge import JUDGE
 from stilltrue.policy.view import View
 from stilltrue.records import BUILT_IN, Action, Clock, Episode, Event, Fact
+from stilltrue.records.times import day
 
 FLAGGED = 0.25  # the local chance of change at which a pair is worth a second opinion
 AGREED = 0.7  # and at which both judges together may supersede
@@ -61,8 +62,8 @@ class LLMJudge:
 
     def _weigh(self, old: Fact, new: Fact, challenge: Event) -> None:
         data = {
-            "earlier": {"date": f"{old.said_at.astimezone():%Y-%m-%d}", "said": old.text},
-            "later": {"date": f"{new.said_at.astimezone():%Y-%m-%d}", "said": new.text},
+            "earlier": {"date": day(old.said_at), "said": old.text},
+            "later": {"date": day(new.said_at), "said": new.text},
         }
         verdict = self._llm.ask(JUDGE, data, [old.id, new.id]).verdict
         # A pair that only a guess brought up was never a challenge, so it stops at a doubt.

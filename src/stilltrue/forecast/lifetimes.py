@@ -1,12 +1,13 @@
 """A fact's life up to one moment, as a row of numbers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stilltrue.forecast.wording import Curve, read
 from stilltrue.records import BUILT_IN, OWNER, SITTING_GAP, Fact
+from stilltrue.records.times import is_dated
 from stilltrue.state.replay import FactState
 from stilltrue.store.account import time_of
 from stilltrue.store.facts import EventRow
@@ -33,9 +34,20 @@ class Lifetime:
     row: bytes  # one record of COLUMNS; bytes are joined into a table far faster than tuples
 
 
+def as_dated(fact: Fact) -> Fact:
+    """An undated fact ages from its import, which is the latest that it can have been said."""
+    if is_dated(fact.said_at):
+        return fact
+    heard = fact.learned_at
+    confirmed = fact.confirmed_at if is_dated(fact.confirmed_at) else heard
+    return replace(fact, said_at=heard, valid_from=heard, confirmed_at=confirmed)
+
+
 def lifetime(fact: Fact, state: FactState) -> Lifetime:
-    challenges = state.challenges
-    ended = time_of(min((event.at for event in challenges), default=None))
+    known, fact, challenges = fact, as_dated(fact), state.challenges
+    ends = [event for event in challenges if event.action == "superseded"] or challenges
+    ended = time_of(min((event.at for event in ends), default=None))
+    ended = ended and max(ended, fact.said_at)
     # What is taken back within one sitting was a slip, and says nothing of how life changes.
     lasted = ended is not None and ended - fact.said_at > SITTING_GAP
     curve = read(fact)
@@ -55,7 +67,7 @@ def lifetime(fact: Fact, state: FactState) -> Lifetime:
         min((claim.score for claim in fact.claims), default=1),
         fact.author == OWNER,
     )
-    return Lifetime(fact, curve, np.array(row, COLUMNS).tobytes())
+    return Lifetime(known, curve, np.array(row, COLUMNS).tobytes())
 
 
 def _is_answer(event: EventRow) -> bool:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from stilltrue.errors import InputError
 from stilltrue.forecast import features
-from stilltrue.forecast.lifetimes import Lifetime, lifetime
+from stilltrue.forecast.lifetimes import Lifetime, as_dated, lifetime
 from stilltrue.forecast.pace import Column
 from stilltrue.forecast.rates import DAY
 from stilltrue.forecast.wording import read
@@ -91,6 +91,7 @@ def stale_already(fact: Fact, now: datetime) -> float:
     """The chance that a fact has ended since it was last confirmed, by the base rates alone."""
     if fact.expires_at and fact.expires_at <= now:
         return 1.0
+    fact = as_dated(fact)
     curve = read(fact)
     held = curve.scale + fact.confirmed_at.timestamp() - curve.began
     quiet = max((now - fact.confirmed_at).total_seconds(), 0)

@@ -41,7 +41,7 @@ def _ranked(view: View, forecasts: Sequence[Forecast], kinds: Collection[str]) -
                 yield _HELD, partial(_held, view, fact, reason)
             else:
                 unsupported.append((_UNSUPPORTED, partial(_held, view, fact, reason)))
-        elif not standing.barred_by and "doubt" in kinds:
+        elif not standing.barred_by and "doubt" in kinds and fact.kind != "event":
             doubt = standing.challenges[0]
             rank = priority(doubt.probability or 0.5, uses[fact.id])
             yield rank, partial(_doubt, view, fact, view.event(doubt).reason)

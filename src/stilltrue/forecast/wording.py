@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from stilltrue.forecast import rates
 from stilltrue.forecast.rates import YEAR, Rate
 from stilltrue.records import Fact
+from stilltrue.text.dates import tells_of_a_start
 
 # Assumptions: how much each sign multiplies the hazard, and how long "always" is.
 TEMPORARY, HEDGED, ALWAYS_YEARS = 2.0, 1.5, 15.0
@@ -65,9 +66,8 @@ _PHASE = _words(
     "|on (?:\\w+ )?leave|a?m (?:reading|watching|staying)"
 )
 _LIFELONG = _words("a?m retired|diabet(?:es|ic)|asthma|epilepsy|co?eliac|adhd|autis(?:m|tic)")
+_FOR_A_WHILE = ((_DAYS, rates.PASSING), (_SEASON, rates.SEASON))
 _OF_STATES = (
-    (_DAYS, rates.PASSING),
-    (_SEASON, rates.SEASON),
     (_AGE, rates.AGE),
     (_PHASE, rates.PHASE),
     (_LIFELONG, rates.LIFELONG),
@@ -144,7 +144,10 @@ def _rate(fact: Fact, text: str) -> Rate:
         return rates.ORIGIN
     if fact.kind == "event" and not _BEGAN.search(text):
         return rates.PAST
-    by_words = _OF_STATES * (fact.kind == "state") + _WITHIN_TOPIC.get(fact.topic, ())
+    # In "I started my new job this week", the week is when it began, and not how long it lasts.
+    began = tells_of_a_start(text) or _NEW.search(text)
+    of_states = _OF_STATES if began else _FOR_A_WHILE + _OF_STATES
+    by_words = of_states * (fact.kind == "state") + _WITHIN_TOPIC.get(fact.topic, ())
     found = (rate for pattern, rate in by_words if pattern.search(text))
     return next(found, rates.BY_TOPIC.get(fact.topic, rates.OTHER))
 

@@ -4,10 +4,14 @@ import hashlib
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
+from stilltrue.records.times import FURTHEST_AHEAD
+
 _LONGEST_KEY = 200
+_LONGEST_SLIP = timedelta(days=1)  # of a clock, as when it changes zone
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,10 +92,12 @@ def _messages(
 ) -> tuple[dict[str, Any], ...]:
     messages: dict[str, dict[str, Any]] = {}
     parent: str | None = None
-    at: datetime | None = None
+    latest: datetime | None = None
+    credible = datetime.now(UTC) + FURTHEST_AHEAD
     for turn in turns:
         # Replies are sometimes stamped before their prompts.
-        at = max(filter(None, (at, turn.at)), default=start)
+        at = max(filter(None, (latest, turn.at)), default=start)
+        latest = at if at and at <= credible else latest  # one wrong year must not take the rest
         # An export's own ids need not be unique beyond their conversation.
         key = f"{scope}:{_short(turn.id)}"
         if not turn.id or key in messages:
@@ -147,6 +153,19 @@ def oldest_first(turns: Mapping[str, Turn]) -> list[str]:
     for key, turn in turns.items():
         at = times[key] = turn.at or at
     return sorted(times, key=times.__getitem__)
+
+
+def in_order_of_time(turns: list[Turn]) -> list[Turn]:
+    """A plain list may be sorted newest first, or not at all. A clock set back leaves it as is."""
+    prompts = [turn.at for turn in turns if turn.at and turn.role == "user"]
+    steps = [later - earlier for earlier, later in pairwise(prompts) if later != earlier]
+    newest_first = bool(steps) and max(steps) < timedelta(0)
+    if newest_first and turns[0].role == "assistant":  # a message at a time, replies and all
+        turns = turns[::-1]
+    elif not newest_first and min(steps, default=_LONGEST_SLIP) > -_LONGEST_SLIP:
+        return turns
+    numbered = {str(place): turn for place, turn in enumerate(turns)}
+    return [numbered[key] for key in oldest_first(numbered)]
 
 
 def _newest_leaf(turns: Mapping[str, Turn], parents: Mapping[str, str]) -> str:

@@ -2,10 +2,11 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import PurePath
 
 from stilltrue.errors import InputError
+from stilltrue.records.times import WHOLE_DAY
 from stilltrue.text.dates import MONTH, MONTHS
 
 _YEAR = r"(?<!\d)(?P<year>(?:19|20)\d\d)"
@@ -20,6 +21,16 @@ _FORMS = [
         rf"{_YEAR}(?P<month>[01]\d)(?P<day>[0-3]\d)(?!\d)",
         rf"{_DAY}[ -](?:of )?{_MONTH}{_THEN_YEAR}",
         rf"{_MONTH}[ -]{_DAY}{_THEN_YEAR}",
+    )
+]
+_MONTH_FORMS = [
+    re.compile(pattern, re.IGNORECASE | re.ASCII)
+    for pattern in (
+        rf"{_MONTH},?[ -]{_YEAR}",
+        rf"{_YEAR}[-/. 年](?P<month>0?[1-9]|1[0-2])月?",
+        rf"(?P<month>0?[1-9]|1[0-2])[-/]{_YEAR}",
+        rf"{_YEAR}[ -]{_MONTH}",
+        _MONTH,
     )
 ]
 _ANY_YEAR = re.compile(rf"{_YEAR}(?!\d)")
@@ -57,6 +68,17 @@ def looks_dated(heading: str) -> bool:
     return any(form.search(heading[:120]) for form in (*_FORMS, _YEAR_LAST, _FOREIGN))
 
 
+def is_month(line: str) -> bool:
+    """Whether the line is a month with its year, and no more."""
+    matches = (form.fullmatch(line.strip("*_[]:. ")) for form in _MONTH_FORMS)
+    return any(match and "year" in match.groupdict() for match in matches)
+
+
+def _numbered(month: str) -> str:
+    numbers = (str(n) for n, name in enumerate(MONTHS, 1) if name[:3] == month[:3].lower())
+    return next(numbers, month)
+
+
 class Calendar:
     """Reads one file's dates in order: each may lend its year, or its order of day and month."""
 
@@ -74,19 +96,27 @@ class Calendar:
         return self.of_heading(spelled[0] if spelled else path.stem.replace("_", " "))
 
     def of_heading(self, text: str) -> datetime | None:
-        """Noon in UTC, which is the same day nearly everywhere."""
         if year := _ANY_YEAR.search(text):
             self._year = year[0]
         if parts := self._parts(text):
             with suppress(ValueError):  # February 30, or no year anywhere
-                return datetime(int(parts[0]), int(parts[1]), int(parts[2]), 12, tzinfo=UTC)
+                return datetime(int(parts[0]), int(parts[1]), int(parts[2]), 12, tzinfo=WHOLE_DAY)
+        return None
+
+    def month_of(self, text: str) -> datetime | None:
+        """The first day of the month that is all that a heading or a name says."""
+        text = text.strip("*_[]:. ").replace("_", " ")
+        for match in filter(None, (form.fullmatch(text) for form in _MONTH_FORMS)):
+            parts = match.groupdict()
+            self._year = parts.get("year") or self._year
+            with suppress(ValueError):  # no year anywhere
+                month = int(_numbered(parts["month"]))
+                return datetime(int(self._year), month, 1, 12, tzinfo=WHOLE_DAY)
         return None
 
     def _parts(self, text: str) -> tuple[str, str, str] | None:
         if match := next(filter(None, (form.search(text) for form in _FORMS)), None):
-            month = match["month"].lower()
-            numbers = (str(n) for n, name in enumerate(MONTHS, 1) if name[:3] == month[:3])
-            return match["year"] or self._year, next(numbers, month), match["day"]
+            return match["year"] or self._year, _numbered(match["month"]), match["day"]
         if not (match := _YEAR_LAST.search(text)):
             return None
         first, _, second, year = match.groups()

@@ -50,7 +50,7 @@ def _as_journal(file: File, blocks: list[Block]) -> Iterator[Result]:
     days = journal.dates(file, outlined)
     entries = _entries(file, outlined, days)
     # Version 0.1 stored a journal in whole sections, and such a store must not get it twice.
-    whole = _passages(file, blocks, journal.dates(file, blocks), "journal")
+    whole = _passages(file, blocks, journal.dates(file, blocks, months=False), "journal")
     yield _collected(
         file,
         entries,

@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from stilltrue.records.times import WHOLE_DAY
 from stilltrue.text.wrappers import typed
 
 # As seconds this is past the year 5000, so a larger number must be milliseconds.
@@ -46,7 +47,8 @@ def as_time(value: object) -> datetime | None:
     try:
         if isinstance(value, str) and not _UNIX.fullmatch(value):
             at = datetime.fromisoformat(value.strip())
-            at = at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
+            naive = WHOLE_DAY if len(value.strip()) <= len("2026-03-01") else UTC
+            at = at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=naive)
         elif isinstance(value, str | int | float) and (number := float(value)) > 1:
             at = datetime.fromtimestamp(
                 number / 1000 if number > _MILLISECONDS_FROM else number, UTC

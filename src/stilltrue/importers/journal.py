@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from stilltrue.importers.days import Calendar, after_date, looks_dated
+from stilltrue.importers.days import Calendar, after_date, is_month, looks_dated
 from stilltrue.importers.files import File
 from stilltrue.importers.text import BULLET, FENCES, LONGEST_HEADING, Block
 
@@ -41,6 +41,8 @@ def outline(blocks: list[Block]) -> list[Block]:
             outlined.append(block)
         elif n <= front or _RULE.fullmatch(text):
             outlined.append(replace(block, text=""))
+        elif is_month(text):
+            outlined.append(replace(block, text=text.strip("*_:"), level=_BELOW_ALL - 1))
         elif is_bold or (n < first_day and _is_title(text)):
             outlined.append(replace(block, text=text.strip("*_:"), level=_BELOW_ALL))
         else:
@@ -48,11 +50,15 @@ def outline(blocks: list[Block]) -> list[Block]:
     return outlined
 
 
-def dates(file: File, blocks: list[Block]) -> Dates:
-    """The day that holds from each heading on, by its position. The file's own is at -1."""
+def dates(file: File, blocks: list[Block], months: bool = True) -> Dates:
+    """The day that holds from each heading on, by its position. The file's own is at -1.
+
+    With `months`, a month alone stands for its first day.
+    """
     headings = {n: each for n, each in enumerate(blocks) if each.level or _is_dateline(each.text)}
     calendar = Calendar(file.name, [each.text[:LONGEST_HEADING] for each in headings.values()])
-    days = {-1: calendar.of_file(file.path)}
+    month_of = calendar.month_of if months else lambda _: None
+    days = {-1: calendar.of_file(file.path) or month_of(file.path.stem)}
     above = [(-1, days[-1])]  # the dated headings that are still open, with their levels
     is_empty_day = False
     for n, block in enumerate(blocks):
@@ -60,7 +66,8 @@ def dates(file: File, blocks: list[Block]) -> Dates:
             is_empty_day &= not block.text.strip()
             continue
         heading = block.text[:LONGEST_HEADING] if block.level else _dateline(block.text)[0]
-        is_day = bool(at := calendar.of_heading(heading)) or looks_dated(heading)
+        at = calendar.of_heading(heading) or month_of(heading)
+        is_day = bool(at) or looks_dated(heading)
         # A bare date line holds until the next date, whatever headings come between.
         while above[-1][0] >= block.level and (is_day or not is_empty_day):
             above.pop()

@@ -53,7 +53,8 @@ def read(file: File, lines: list[str]) -> Iterator[Result]:
         return
     items = list(_items(lines))
     calendar = Calendar(file.name, [date for date, _ in items])
-    yield _collected(file, [_memory(text, calendar.of_heading(date)) for date, text in items])
+    dated = ((text, calendar.of_heading(date) or calendar.month_of(date)) for date, text in items)
+    yield _collected(file, [_memory(text, at) for text, at in dated])
 
 
 def read_records(file: File, records: Iterable[object]) -> Result:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from stilltrue.arguments import LONGEST_LABEL
-from stilltrue.importers.conversation import Result, Row, Skipped, Turn, assemble
+from stilltrue.importers.conversation import Result, Row, Skipped, Turn, assemble, in_order_of_time
 from stilltrue.importers.fields import (
     BAD_TIME,
     as_dict,
@@ -31,7 +31,8 @@ def read(record: dict[str, Any]) -> Result:
         return Skipped(BAD_TIME)
     if any(each.get("content") and _role(each) not in ROLES for each in messages):
         return Skipped(f"a message {_BAD_ROLE}")
-    return assemble("messages", key, list(map(_turn, messages)), created=as_time(_stamp(record)))
+    turns = in_order_of_time(list(map(_turn, messages)))
+    return assemble("messages", key, turns, created=as_time(_stamp(record)))
 
 
 def recognises_row(record: dict[str, Any]) -> bool:
@@ -49,7 +50,7 @@ def read_rows(rows: Iterable[Row]) -> Iterator[Result]:
             yield Skipped(f"{place} {BAD_TIME}")
         else:
             turns.append(_turn(row))
-    yield assemble("messages", "", turns)
+    yield assemble("messages", "", in_order_of_time(turns))
 
 
 def _role(message: dict[str, Any]) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from stilltrue.records import SITTING_GAP, Episode
+from stilltrue.records.times import is_dated
 from stilltrue.text.plain import fold, sentences
 from stilltrue.text.terms import terms
 from stilltrue.text.wrappers import own_words
@@ -105,7 +106,8 @@ class Echoes:
     def _echoes(self, sentence: str, episode: Episode, copied: bool) -> bool:
         for source, shared in self._sharing(sentence):
             said, near = source.said, together(source.said, episode)
-            if said.at > episode.at or source.space not in (None, episode.space):
+            too_early = said.at > episode.at and is_dated(episode.at)
+            if too_early or source.space not in (None, episode.space):
                 continue
             most = _is_most(shared, source) and (near or source.is_fact)
             of_the_user = _OF_THE_USER.search(fold(sentence))

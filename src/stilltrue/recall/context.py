@@ -11,7 +11,7 @@ from stilltrue.recall.inferred import stands
 from stilltrue.recall.pending import Pending
 from stilltrue.recall.premise import outdated_premises
 from stilltrue.recall.quotes import Quotes
-from stilltrue.recall.render import STABLE, Sections, age, attribution, dated, fate
+from stilltrue.recall.render import STABLE, Sections, age, attribution, dated, dateline, fate
 from stilltrue.recall.request import CARRIED, RELEVANT, Rated, Ratings, Request
 from stilltrue.recall.turns import Turns
 from stilltrue.records import Context, Event, Fact, Stages
@@ -159,7 +159,7 @@ class Composer:
         labelled, then, label = labels.get(fact.id) or (None, None, "")
         if labelled is not fact or then != hour:
             risky = not fact.locked and self._staleness(fact, hour) >= RISKY
-            label = dated(fact.confirmed_at, attribution(fact), age(fact, hour) if risky else None)
+            label = dateline(fact, age(fact, hour) if risky else None)
             labels[fact.id] = fact, hour, label
         return f"{label} {words}"
 
@@ -190,9 +190,7 @@ class Composer:
                 f'{dated(f.said_at, attribution(f))} "{q}"'
                 for f, q in zip(facts, quotes, strict=True)
             ]
-            line = (
-                f'{dated(fact.confirmed_at, attribution(fact))} "{fact.text}" {fate(fact, later)}'
-            )
+            line = f'{dateline(fact)} "{fact.text}" {fate(fact, later)}'
             if page.add(section, line, [*fact.sources, *(f.sources[0] for f in facts)], share):
                 page.facts.add(fact.id)
                 page.said.update(plain(text) for text in (*quotes, *(f.text for f in facts)))

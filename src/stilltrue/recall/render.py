@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from stilltrue.records import Context, Fact
+from stilltrue.records.times import day, is_dated
+from stilltrue.text.dates import periods
 from stilltrue.text.wrappers import HEADINGS
 
 NOTHING = "Nothing is known about the user that bears on this."
@@ -82,12 +84,16 @@ class Sections:
         return "\n\n".join("\n- ".join([HEADINGS[name], *self._lines[name]]) for name in present)
 
 
-def day(moment: datetime) -> str:
-    return moment.astimezone().date().isoformat()
-
-
 def dated(moment: datetime, *notes: str | None) -> str:
     return f"({', '.join([day(moment), *filter(None, notes)])})"
+
+
+def dateline(fact: Fact, note: str | None = None) -> str:
+    """When it was last known to hold. "This week" must keep the date on which it was said."""
+    said, confirmed = fact.said_at, fact.confirmed_at
+    if confirmed != said and day(confirmed) != day(said) and periods(fact.text, said):
+        return dated(said, attribution(fact), note or f"confirmed {day(confirmed)}")
+    return dated(confirmed, attribution(fact), note)
 
 
 def attribution(fact: Fact) -> str | None:
@@ -95,7 +101,9 @@ def attribution(fact: Fact) -> str | None:
     return f"reported by {fact.author}" if fact.basis == "reported" else fact.speaker
 
 
-def age(fact: Fact, now: datetime) -> str:
+def age(fact: Fact, now: datetime) -> str | None:
+    if fact.kind == "event" or not is_dated(fact.confirmed_at):
+        return None
     days = (now - fact.confirmed_at).days
     units = ((365, "years"), (30, "months"), (7, "weeks"), (1, "days"))
     length = next((f"{days // size} {unit} ago" for size, unit in units if days >= 2 * size), None)

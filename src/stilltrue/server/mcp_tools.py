@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from mcp.server.mcpserver import Context
@@ -15,6 +14,7 @@ from stilltrue.errors import InputError, StilltrueError
 from stilltrue.memory import Memory
 from stilltrue.policy.access import agent_name
 from stilltrue.records import Explanation, Hit, Quote
+from stilltrue.records.times import day
 from stilltrue.text.checkins import question_about
 
 MemoryFor = Callable[[Request | None], Memory]
@@ -215,7 +215,4 @@ def _quotes(quotes: Sequence[Quote]) -> list[dict[str, Any]]:
 
 
 def _json(data: object) -> str:
-    def day(at: datetime) -> str:
-        return f"{at.astimezone():%Y-%m-%d}"
-
     return json.dumps(data, default=day, ensure_ascii=False)

@@ -16,6 +16,7 @@ from stilltrue import Explanation, Fact, Forecast, Memory, NotFoundError
 from stilltrue.records import Status
 from stilltrue.records.lived import Remembered
 from stilltrue.records.sleep import Inference
+from stilltrue.records.times import is_dated
 from stilltrue.server.guard import Calling
 from stilltrue.text.plain import fold
 
@@ -165,10 +166,14 @@ def facts(memory: Calling, wanted: Selection) -> Picture:
     statuses: Counter[str] = Counter(fact.status for fact in kept)
     return Picture(
         {shelf: sum(statuses[each] for each in held) for shelf, held in _SHELVES.items()},
-        min((fact.valid_from for fact in chosen), default=None),
+        min(map(_first_known, chosen), default=None),
         len(then),
         [Topic(name, len(found), rows(found)) for name, found in by_topic.items()],
     )
+
+
+def _first_known(fact: Fact) -> datetime:
+    return fact.valid_from if is_dated(fact.valid_from) else fact.learned_at
 
 
 def _matching(found: list[Fact], wanted: Selection) -> Iterator[Fact]:

@@ -75,7 +75,8 @@ class FactState(NamedTuple):
             said_at=time_of(row.said_at),
             learned_at=time_of(row.learned_at),
             valid_from=time_of(self.valid_from),
-            confirmed_at=time_of(self.confirmed_at),
+            # To agree that something happened does not make it happen again.
+            confirmed_at=time_of(row.said_at if row.kind == "event" else self.confirmed_at),
             status="expired" if expired else self.status,
             basis=row.basis,
             speaker=row.speaker,
@@ -181,7 +182,7 @@ def _end(
     challenges: list[EventRow], confirmed_at: int, others: Mapping[str, FactRow]
 ) -> int | None:
     """ "I moved last March" ends the old address in March, not on the day it was said."""
-    if not (ends := [each.at for each in challenges if each.action == "superseded"]):
-        return None
-    starts = (by.valid_from for each in challenges if (by := others.get(each.by_fact or "")))
-    return min([*ends, *(start for start in starts if start > confirmed_at)])
+    ends = [each for each in challenges if each.action == "superseded"]
+    starts = (by.valid_from for each in ends if (by := others.get(each.by_fact or "")))
+    since_confirmed = (start for start in starts if start > confirmed_at)
+    return min([*(each.at for each in ends), *since_confirmed], default=None)

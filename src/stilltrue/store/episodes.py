@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -158,6 +159,13 @@ class Episodes:
         """When the latest was stored, in Unix seconds. Zero if there is none."""
         sql = "SELECT learned_at FROM episodes WHERE owner = ? ORDER BY seq DESC LIMIT 1"
         return next((time_of(int(at)).timestamp() for (at,) in self._account.rows(sql)), 0)
+
+    def last_written(self) -> datetime | None:
+        """When the latest message, or the latest event of any fact, was stored."""
+        sql = """SELECT (SELECT learned_at FROM episodes WHERE owner = ? ORDER BY seq DESC LIMIT 1),
+                 (SELECT recorded_at FROM events WHERE owner = ? ORDER BY seq DESC LIMIT 1)"""
+        [times] = self._account.rows(sql, self._account.owner)
+        return time_of(max((int(at) for at in times if at is not None), default=None))
 
     def last_said(self) -> str | None:
         """The id of the latest user message, erased or not."""

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 from dateutil.relativedelta import relativedelta
@@ -38,7 +39,20 @@ _DATELINE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _UNTIL = re.compile(r"\b(?:until|till|til|through|thru)(?: the end of)? $")
-_BEGINNING = re.compile(r"\b(?:since|from|starting|as of) $")
+_STARTS = "start(?:s|ing)?|begin(?:s|ning)?|commenc(?:es?|ing)"
+_BEGINNING = re.compile(
+    r"\b(?:(?:since|from|as of|effective) (?:the )?"
+    rf"|(?:{_STARTS})\b(?:(?! and | but |\bend)[^,;.])*)$"
+)
+_RANGE = re.compile(r" ?(?:to|-|–) ?(?:the )?")
+_WEEKLY = re.compile(rf"(?:{'|'.join(WEEKDAYS)})s? (?:through|thru|till?|until) $")
+_HAPPENED = re.compile(
+    r"(?<!['’]m )(?<!\bam )(?<!\bis )(?<!\bare )(?<!\bso )(?<!feel )"
+    r"\b(?:\w+[^\We]ed|got|bought|sold|quit|left|began|became|went|took)\b"
+    rf"|\b(?:{_STARTS}|as of|since)\b",
+    re.IGNORECASE,
+)
+_LOOK_BACK = 60  # characters
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +63,7 @@ class Period:
     role: str  # "on", "since" or "until"
 
 
-_Bounds = tuple[datetime, datetime]
+_Interval = tuple[datetime, datetime]
 _Parts = dict[str, Any]
 
 
@@ -58,7 +72,7 @@ def _length(unit: str, count: int = 1) -> relativedelta:
     return relativedelta(**amount)
 
 
-def _whole(unit: str, moment: datetime) -> _Bounds:
+def _whole(unit: str, moment: datetime) -> _Interval:
     if unit == "hour":
         return moment, moment + _length(unit)
     day = moment.replace(hour=0, minute=0, second=0, microsecond=0)
@@ -71,7 +85,7 @@ def _whole(unit: str, moment: datetime) -> _Bounds:
     return start, start + _length(unit)
 
 
-def _nearest(options: list[_Bounds], now: datetime, which: str | None, ahead: bool) -> _Bounds:
+def _nearest(options: list[_Interval], now: datetime, which: str | None, ahead: bool) -> _Interval:
     if which in ("last", "this past"):
         return max(option for option in options if option[1] <= now)
     if which == "next":
@@ -83,12 +97,12 @@ def _nearest(options: list[_Bounds], now: datetime, which: str | None, ahead: bo
     return max(option for option in options if option[0] <= now)
 
 
-def _calendar(parts: _Parts, now: datetime, ahead: bool) -> _Bounds:
+def _calendar(parts: _Parts, now: datetime, ahead: bool) -> _Interval:
     name = parts.get("month") or "1"
     month = int(name) if name.isdigit() else [m[:3] for m in MONTHS].index(name[:3]) + 1
     unit = "day" if parts.get("day") else "month" if parts.get("month") else "year"
 
-    def in_year(year: int) -> _Bounds:
+    def in_year(year: int) -> _Interval:
         return _whole(unit, now.replace(year=year, month=month, day=int(parts.get("day") or 1)))
 
     if parts.get("year"):
@@ -96,7 +110,7 @@ def _calendar(parts: _Parts, now: datetime, ahead: bool) -> _Bounds:
     return _nearest([in_year(now.year + n) for n in (-1, 0, 1)], now, parts.get("which"), ahead)
 
 
-def _weekday(parts: _Parts, now: datetime, ahead: bool) -> _Bounds:
+def _weekday(parts: _Parts, now: datetime, ahead: bool) -> _Interval:
     weekend = parts["weekday"] == "weekend"
     offset = 5 if weekend else WEEKDAYS.index(parts["weekday"])
     starts = [_whole("week", now)[0] + _length("day", offset + 7 * n) for n in (-2, -1, 0, 1)]
@@ -108,29 +122,29 @@ def _amount(parts: _Parts) -> relativedelta:
     return _length(parts["unit"], _COUNTS.get(parts["count"]) or int(parts["count"]))
 
 
-def _ago(parts: _Parts, now: datetime, ahead: bool) -> _Bounds:
+def _ago(parts: _Parts, now: datetime, ahead: bool) -> _Interval:
     return _whole(parts["unit"], now - _amount(parts))
 
 
-def _hence(parts: _Parts, now: datetime, ahead: bool) -> _Bounds:
+def _hence(parts: _Parts, now: datetime, ahead: bool) -> _Interval:
     return _whole(parts["unit"], now + _amount(parts))
 
 
-def _lasting(parts: _Parts, now: datetime, ahead: bool) -> _Bounds:
+def _lasting(parts: _Parts, now: datetime, ahead: bool) -> _Interval:
     return now, now + _amount(parts)
 
 
-def _adjacent(parts: _Parts, now: datetime, ahead: bool) -> _Bounds:
+def _adjacent(parts: _Parts, now: datetime, ahead: bool) -> _Interval:
     step = {"last": -1, "this past": -1, "this": 0}.get(parts["which"], 1)
     return _whole(parts["unit"], now + _length(parts["unit"], step))
 
 
-def _named_day(parts: _Parts, now: datetime, ahead: bool) -> _Bounds:
+def _named_day(parts: _Parts, now: datetime, ahead: bool) -> _Interval:
     return _whole("day", now + _length("day", _DAYS.get(parts["name"], 0)))
 
 
 _AFTER_PREPOSITION = "(?:(?<=in )|(?<=of )|(?<=since )|(?<=until )|(?<=till )|(?<=from )|(?<=by ))"
-_FORMS: list[tuple[re.Pattern[str], Callable[[_Parts, datetime, bool], _Bounds]]] = [
+_FORMS: list[tuple[re.Pattern[str], Callable[[_Parts, datetime, bool], _Interval]]] = [
     (re.compile(rf"\b{pattern}\b"), resolve)
     for pattern, resolve in [
         (rf"{_YEAR}-(?P<month>\d\d)-(?P<day>\d\d)", _calendar),
@@ -155,15 +169,27 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[_Parts, datetime, bool], _Bounds]]
 
 def periods(text: str, now: datetime, ahead: bool = False) -> list[Period]:
     """The periods that the text names, in order. `ahead`: a bare "in June" is still to come."""
-    return sorted(_find(text.lower(), now, ahead), key=lambda period: period.span)
+    text = text.lower()
+    found = sorted(_find(text, now, ahead), key=lambda period: period.span)
+    for place, (first, second) in enumerate(pairwise(found), 1):
+        if second.role == "since" and _RANGE.fullmatch(text, first.span[1], second.span[0]):
+            found[place] = replace(second, role="on")  # the end of a range starts nothing
+    return found
+
+
+def tells_of_a_start(text: str) -> bool:
+    """Whether a date in it is when something happened or began, and not how long it lasts."""
+    return bool(_HAPPENED.search(text))
 
 
 def _find(text: str, now: datetime, ahead: bool) -> Iterator[Period]:
     taken: set[int] = set()
     for pattern, resolve in _FORMS:
         for match in pattern.finditer(text):
-            parts, before = match.groupdict(), text[max(match.start() - 24, 0) : match.start()]
-            until = "until" in parts or bool(_UNTIL.search(before))
+            parts = match.groupdict()
+            before = text[max(match.start() - _LOOK_BACK, 0) : match.start()]
+            weekly = "weekday" in parts and _WEEKLY.search(before)  # "Monday through Friday"
+            until = "until" in parts or bool(_UNTIL.search(before) and not weekly)
             recurring = before.endswith(("every ", "each ", "other "))
             if match.start() in taken or recurring or ("future" in parts and not ahead):
                 continue

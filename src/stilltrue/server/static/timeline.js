@@ -73,7 +73,7 @@ export function timeline() {
   function spell({ fact, outdated_by }) {
     const [status, tone] = STATUSES[fact.status];
     const [from, to] = [fact.valid_from, fact.valid_to];
-    const instant = fact.kind === "event" && !to;
+    const instant = fact.kind === "event";
     const dates = instant ? month(from) : `${month(from)} to ${to ? month(to) : "now"}`;
     const cause = outdated_by
       ? [to ? "ended by " : "in doubt since ", h("q", outdated_by)]
@@ -83,7 +83,7 @@ export function timeline() {
       h("div", opener(fact), h("p.note", dates, cause && [" · ", cause])),
       h("div.track", { "aria-hidden": true },
         h(instant ? "i.instant" : to ? "i.ended" : "i.lasting", {
-          "--from": place(from), "--to": to ? place(to) : 1,
+          "--from": place(from), "--to": instant ? place(from) : to ? place(to) : 1,
         })));
   }
 

@@ -97,9 +97,16 @@ const PLAINER = [
 export const reason = (phrase) =>
   `${capital(PLAINER.reduce((text, [from, to]) => text.replace(from, to), phrase))}.`;
 
+// As in records/times.py: one day stands for no date, and two times of day for a whole day.
+const isDated = (time) => !new Date(time).toISOString().startsWith("1970-01-02");
+const isWholeDay = (time) => /T(12:00:00\.000|09:59:59\.999)Z/.test(new Date(time).toISOString());
+
 const dates = (options) => {
-  const format = new Intl.DateTimeFormat(undefined, options);
-  return (time) => format.format(new Date(time));
+  const [local, universal] = [undefined, "UTC"].map(
+    (timeZone) => new Intl.DateTimeFormat(undefined, { ...options, timeZone }));
+  // Stored times come as text. Any other is a place on the page's own axis.
+  const format = (time) => (typeof time === "string" && isWholeDay(time) ? universal : local);
+  return (time) => (isDated(time) ? format(time).format(new Date(time)) : "undated");
 };
 export const date = dates({ day: "numeric", month: "short", year: "numeric" });
 export const month = dates({ month: "short", year: "numeric" });
@@ -108,6 +115,7 @@ export const DAY = 86_400_000;
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "always" });
 
 export function ago(time) {
+  if (!isDated(time)) return "at an unknown time";
   const days = Math.round((Date.now() - new Date(time)) / DAY);
   if (days < 1) return "today";
   if (days < 45) return relative.format(-days, "day");
