@@ -144,7 +144,8 @@ def test_it_is_private_plain_text_that_cannot_drive_a_terminal(original):
 @pytest.mark.parametrize("year", [1000, 9000])
 def test_the_earliest_and_latest_times_survive(memory, tmp_path, year):
     at = datetime(year, 6, 1, tzinfo=UTC).timestamp()
-    memory.add("I moved to Leeds ten years ago. I am in Rome for two years.", at=at)
+    with Memory(clock=lambda: datetime(year, 6, 1, tzinfo=UTC)) as then:
+        then.add("I moved to Leeds ten years ago. I am in Rome for two years.", at=at)
     memory.consolidate()
     memory.scoped("ben").import_export(memory.export(tmp_path / "export"))
     assert memory.scoped("ben").facts(None) == memory.facts(None) != []
