@@ -139,15 +139,19 @@ def checked() -> list[tuple[str, str, str]]:
     return found
 
 
-def claims() -> list[tuple[str, str, bool]]:
-    found, evidence = [], ""
+def claims() -> list[tuple[str, str, str, bool]]:
+    """The assistant's turn before, if any, the evidence, a claim, and whether it is supported."""
+    found, before, asked, evidence = [], "", "", ""
     for path, line in lines("claims"):
         code, _, text = line.partition(" | ")
-        require(code in ("E", "Y", "N") and text, path, line)
-        if code == "E":
+        require(code in ("B", "E", "Y", "N") and text, path, line)
+        if code == "B":
+            before = text
+        elif code == "E":
+            asked, before = before, ""
             evidence = text.replace(" || ", " ").replace("\\n", " ")
         else:
-            found.append((evidence, text, code == "Y"))
+            found.append((asked, evidence, text, code == "Y"))
     return found
 
 

@@ -70,8 +70,8 @@ def borrowed(turns: Sequence[Turn], count: int) -> Iterator[Case]:
 
 def claims(count: int) -> Iterator[Case]:
     """As agents and chat models word them. Nothing says whether these are worth keeping."""
-    for evidence, claim, supported in random.sample(corpus.claims(), count):
-        exchange = Exchange(evidence)
+    for asked, evidence, claim, supported in random.sample(corpus.claims(), count):
+        exchange = Exchange(evidence, asked)
         labels = SUPPORTED if supported else CODES["N"]
         yield Case(exchange.prompt(exchange.passages), claim, labels, corpus.held_out(evidence))
 
