@@ -15,6 +15,9 @@ from stilltrue.cli.show import figures, inert
 _MEASURES = {
     "stale": ("stale.measure", "DATA", "Implied change on STALE."),
     "lives": ("lives.measure", "FOLDER", "What is made of whole chat histories."),
+    "beam": ("beam.measure", "DATA", "What a context tells of BEAM's chats."),
+    "reminders": ("reminders.measure", "DATA", "Preferences and cues in a small context."),
+    "premises": ("everyday.measure_premises", "CASES", "The premise check on a file of requests."),
     "locomo": ("locomo.measure", "DATA", "Search recall on LoCoMo."),
     "extraction": ("longmemeval.measure_extraction", "DATA", "Details kept, on LongMemEval."),
     "updates": ("longmemeval.measure_updates", "DATA", "LongMemEval's knowledge updates."),

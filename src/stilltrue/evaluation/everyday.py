@@ -37,6 +37,24 @@ def measure_pairs(cases: Path, limit: int | None, tick: Tick) -> list[Figure]:
     ]
 
 
+def measure_premises(cases: Path, limit: int | None, tick: Tick) -> list[Figure]:
+    """A change that was never noticed cannot be warned of, and counts as a miss."""
+    found: list[tuple[bool, bool, bool]] = []
+    gap = timedelta(days=30)
+    with scratch_memory(clock=lambda: START + gap + timedelta(days=1)) as shared:
+        for number, case in enumerate(load(cases)[:limit]):
+            memory = shared.scoped(user=f"case{number}")
+            old, _ = facts_by_message(memory, [case["old"], case["new"]], gap)
+            noticed = any(fact.status in ("doubted", "superseded") for fact in old)
+            found.append((case["warn"], noticed, bool(memory.context(case["ask"]).warnings)))
+            tick()
+    return [
+        share("outdated premises warned", (warned for due, _, warned in found if due)),
+        share("where the change was noticed", (w for due, noticed, w in found if due and noticed)),
+        share("harmless requests warned", (warned for due, _, warned in found if not due)),
+    ]
+
+
 def measure_quiet(cases: Path, limit: int | None, tick: Tick) -> list[Figure]:
     outcomes = []
     with scratch_memory() as shared:

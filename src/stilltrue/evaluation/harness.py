@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from stilltrue import InputError, Memory
+from stilltrue.text.terms import terms
 
 Tick = Callable[[], None]
 
@@ -36,6 +37,19 @@ def share(name: str, outcomes: Iterable[float]) -> Figure:
     spread = z * math.sqrt(mean * (1 - mean) / count + z * z / (4 * count * count))
     low, high = ((centre + sign * spread) / (1 + z * z / count) for sign in (-1, 1))
     return Figure(name, mean, max(low, 0), min(high, 1), count)
+
+
+def mean(name: str, values: Iterable[float]) -> Figure:
+    """With the least and the most in place of an interval."""
+    found = list(values)
+    average, name = sum(found) / max(len(found), 1), f"{name} (mean, least, most)"
+    return Figure(name, average, min(found, default=0), max(found, default=0), len(found))
+
+
+def holds(text: str, words: str, part: float) -> bool:
+    """Whether a text has this part of the content words."""
+    wanted = set(terms(words))
+    return len(wanted.intersection(terms(text))) >= part * len(wanted)
 
 
 def load(path: Path) -> Any:

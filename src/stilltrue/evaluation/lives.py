@@ -5,14 +5,14 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from stilltrue import Fact, InputError
-from stilltrue.evaluation.harness import Figure, Tick, load, scratch_memory, share
+from stilltrue import Context, Fact, InputError
+from stilltrue.evaluation.harness import Figure, Tick, load, mean, scratch_memory, share
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
     facts: list[Fact]
-    needs: list[bool]
+    contexts: list[Context]  # one for each request
 
     def matching(self, listed: dict[str, Any]) -> list[Fact]:
         words = [word.lower() for word in listed["words"]]
@@ -29,8 +29,7 @@ def replay(life: dict[str, Any]) -> Outcome:
             memory.consolidate()
         now += timedelta(days=1)
         facts = [f for f in memory.facts(None) if f.status not in ("quarantined", "rejected")]
-        contexts = ((memory.context(r["ask"]).text.lower(), r["needs"]) for r in life["requests"])
-        return Outcome(facts, [word.lower() in text for text, words in contexts for word in words])
+        return Outcome(facts, [memory.context(request["ask"]) for request in life["requests"]])
 
 
 def figures(lives: list[dict[str, Any]], outcomes: list[Outcome]) -> list[Figure]:
@@ -44,15 +43,28 @@ def figures(lives: list[dict[str, Any]], outcomes: list[Outcome]) -> list[Figure
         )
         return [(bool(facts), any(f.status == "current" for f in facts)) for facts in found]
 
-    counts = [len(outcome.facts) for outcome in outcomes]
-    mean = sum(counts) / len(counts)
     return [
         share("held", (current for _, current in matches("current"))),
         share("wrongly ended", (not current for found, current in matches("current") if found)),
         share("ended", (found and not current for found, current in matches("ended"))),
         share("believed falsely", (current for _, current in matches("never"))),
-        share("needs", (met for outcome in outcomes for met in outcome.needs)),
-        Figure("facts a life (mean, least, most)", mean, min(counts), max(counts), len(counts)),
+        mean("facts a life", (len(outcome.facts) for outcome in outcomes)),
+        *context_figures(lives, [outcome.contexts for outcome in outcomes]),
+    ]
+
+
+def context_figures(lives: list[dict[str, Any]], contexts: list[list[Context]]) -> list[Figure]:
+    asked = [
+        (request["needs"], context)
+        for life, its in zip(lives, contexts, strict=True)
+        for request, context in zip(life["requests"], its, strict=True)
+    ]
+    impersonal = [context for needs, context in asked if not needs]
+    return [
+        share("needs", (word.lower() in c.text.lower() for needs, c in asked for word in needs)),
+        mean("tokens, personal", (context.tokens for needs, context in asked if needs)),
+        mean("tokens, impersonal", (context.tokens for context in impersonal)),
+        share("impersonal, with no per-turn part", (not each.per_turn for each in impersonal)),
     ]
 
 

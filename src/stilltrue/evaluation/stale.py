@@ -8,7 +8,7 @@ from pathlib import Path
 
 from stilltrue import Fact, Memory, Stages
 from stilltrue.evaluation import histories
-from stilltrue.evaluation.harness import Figure, Tick, scratch_memory, share
+from stilltrue.evaluation.harness import Figure, Tick, mean, scratch_memory, share
 from stilltrue.evaluation.histories import History, TimedStatement
 from stilltrue.text.dates import periods
 
@@ -26,6 +26,7 @@ class Outcome:
     surfaced: float
     warned_of_change: bool
     warned_before_change: bool
+    tokens: float
 
 
 def _triples(text: str) -> set[tuple[str, ...]]:
@@ -85,13 +86,15 @@ def replay(history: History, stages: Stages) -> Outcome:
         surfaced=sum(quotes(context.text, change) for context in contexts) / len(contexts),
         warned_of_change=any(quotes(warning, change) for warning in contexts[1].warnings),
         warned_before_change=warned_before,
+        tokens=sum(context.tokens for context in contexts) / len(contexts),
     )
 
 
 def figures(outcomes: Sequence[Outcome], note: str = "") -> Iterator[Figure]:
     for field in fields(Outcome):
         name = field.name.replace("_", " ") + note
-        yield share(name, (getattr(outcome, field.name) for outcome in outcomes))
+        figure = mean if field.name == "tokens" else share
+        yield figure(name, (getattr(outcome, field.name) for outcome in outcomes))
 
 
 def measure(data: Path, limit: int | None, tick: Tick, setting: str, ablate: bool) -> list[Figure]:
