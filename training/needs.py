@@ -25,6 +25,7 @@ class Ask:
     needs: dict[int, float]
     assumes: dict[int, float] = field(default_factory=dict)
     impersonal: float | None = None
+    recalls: float | None = None  # whether it asks for what was said before
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Needs:
     mined: list[Scene]  # their labels are guesses, good for ranking alone
     chatter: list[str]  # turns that speak of the user, and give no fact
     tasks: list[str]  # requests that do not
+    recalling: list[str]
 
 
 def load(data: Path, pairs: list[Pair], messages: list[Message]) -> Needs:
@@ -57,6 +59,7 @@ def load(data: Path, pairs: list[Pair], messages: list[Message]) -> Needs:
         mined=_changes(pairs) + _asides(messages),
         chatter=sorted(text for text in quiet if len(text) < LONGEST and speaks_of_oneself(text)),
         tasks=[text[:LONGEST] for text in openings if not speaks_of_oneself(text)],
+        recalling=[line for _, line in corpus.lines("recalling")],
     )
 
 
@@ -72,7 +75,9 @@ def _life(timeline: timelines.Timeline) -> Scene:
                 needs[place] = float(number in named)
             if number not in request.needed:
                 assumes[place] = float(number in request.assumed)
-        asks.append(Ask(request.text, needs, assumes, float(not named)))
+        asks.append(
+            Ask(request.text, needs, assumes, float(not named), None if request.needed else 0.0)
+        )
     texts = [fact.statement.text for fact in timeline.facts]
     return Scene(texts, asks, timeline.held_out, [fact.core for fact in timeline.facts])
 
@@ -80,6 +85,7 @@ def _life(timeline: timelines.Timeline) -> Scene:
 def groups() -> list[Scene]:
     # A line that needs a fact may take it for granted too, and one that does not may be personal.
     labels = {"Y": (1.0, 0.1, 0.0), "A": (1.0, 1.0, 0.0), "N": (0.0, 0.0, None)}
+    labels["P"] = (1.0, 0.0, 0.0)
     found: list[Scene] = []
     for _, line in corpus.lines("needs"):
         code, _, text = line.partition(" ")
@@ -87,8 +93,10 @@ def groups() -> list[Scene]:
             found.append(Scene([text], [], int(corpus.key(text), 16) % 12 == 0))
         elif code in labels and text and found:
             needs, assumes, impersonal = labels[code]
-            found[-1].asks.append(Ask(text, {0: needs}, {0: assumes}, impersonal))
-    return [scene for scene in found if scene.asks]
+            found[-1].asks.append(Ask(text, {0: needs}, {0: assumes}, impersonal, 0.0))
+    # Few groups set a premise beside its look-alikes, so those are seen more often.
+    contrasts = [s for s in found if any(a.needs[0] and not a.assumes[0] for a in s.asks)]
+    return [scene for scene in found if scene.asks] + [s for s in contrasts if not s.held_out] * 2
 
 
 def _stale(data: Path) -> list[Scene]:
@@ -102,7 +110,7 @@ def _stale(data: Path) -> list[Scene]:
         asks = [
             Ask(still, both, {1: 0.0}, 0.0),
             Ask(premise, both, {0: 1.0, 1: 0.0}, 0.0),
-            Ask(task, both, {}, 0.0),
+            Ask(task, both, {}, 0.0, 0.0),
         ]
         held_out = int(corpus.key(pair["M_old"]), 16) % 7 == 0
         found.append(Scene([pair["M_old"], pair["M_new"]], asks, held_out))
@@ -111,8 +119,9 @@ def _stale(data: Path) -> list[Scene]:
 
 def longmemeval(data: Path) -> list[Scene]:
     found = []
-    for question, turns in public.longmemeval_questions(data):
-        ask = Ask(question, dict.fromkeys(range(len(turns)), 1.0), {}, 0.0)
+    for question, kind, turns in public.longmemeval_questions(data):
+        recalls = float(kind != "single-session-preference")
+        ask = Ask(question, dict.fromkeys(range(len(turns)), 1.0), {}, 0.0, recalls)
         found.append(Scene(turns, [ask], int(corpus.key(question), 16) % 4 == 0))
     return found
 

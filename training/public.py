@@ -67,14 +67,14 @@ def longmemeval_remarks(data: Path) -> list[Statement]:
     return [Statement(text) for text in sorted(found)]
 
 
-def longmemeval_questions(data: Path) -> list[tuple[str, list[str]]]:
-    """Each question with its evidence turns, of those that may be trained on."""
+def longmemeval_questions(data: Path) -> list[tuple[str, str, list[str]]]:
+    """Each question, its type, and those of its evidence turns that may be trained on."""
     usable = set(longmemeval_turns(data)[0])
     found = []
     for question in _records(data / "longmemeval/evidence_turns_500.jsonl"):
         turns = (turn["content"] for each in question["evidence"] for turn in each["turns"])
         if kept := [turn for turn in turns if turn in usable][:3]:
-            found.append((question["question"], kept))
+            found.append((question["question"], question["question_type"], kept))
     return found
 
 

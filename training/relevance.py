@@ -71,7 +71,8 @@ def _batches(known: Needs, passes: float) -> Iterator[list[tuple[Scene, bool]]]:
     for _ in range(steps):
         counts = zip(sources, streams, (LIVES, GROUPS, PUBLIC, MINED), strict=True)
         batch = [(next(it), of is not known.mined) for of, it, n in counts for _ in range(n)]
-        tasks = [Ask(text, {}, {}, 0.9) for text in random.sample(known.tasks, TASKS)]
+        tasks = [Ask(text, {}, {}, 0.9, 0.0) for text in random.sample(known.tasks, TASKS)]
+        tasks += [Ask(text, {}, {}, 0.0, 1.0) for text in random.sample(known.recalling, TASKS)]
         yield [*batch, (Scene(random.sample(known.chatter, CHATTER), tasks, False), False)]
 
 
@@ -124,9 +125,13 @@ class _Loss:
             unwanted = (labels == 0) | (strangers & (wanted.float() @ alike == 0))
             level = _level(scores[sure], labels[sure])
             total = total + weight * (_ranking(scores, wanted, unwanted) + level)
-        impersonal = _tensor([UNKNOWN if a.impersonal is None else a.impersonal for a in asks])
+        for trait in ("impersonal", "recalls"):
+            given = (getattr(ask, trait) for ask in asks)
+            total = total + _known(
+                asked[trait], _tensor([UNKNOWN if x is None else x for x in given])
+            )
         core = _tensor([c for s in scenes for c in s.core or [UNKNOWN] * len(s.statements)])
-        return total + _known(asked["impersonal"], impersonal) + _known(said["core"], core)
+        return total + _known(said["core"], core)
 
 
 def _ranking(scores: Tensor, wanted: Tensor, unwanted: Tensor) -> Tensor:

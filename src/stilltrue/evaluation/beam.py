@@ -30,7 +30,7 @@ def exchanges(chat: dict[str, Any]) -> Iterator[tuple[datetime, list[dict[str, A
 
 def replay(memory: Memory, chat: dict[str, Any]) -> dict[int, str]:
     """Returns the episode id of each of the chat's turn ids."""
-    episodes = {}
+    episodes: dict[int, str] = {}
     for number, (at, turns) in enumerate(exchanges(chat)):
         messages = [{"role": t["role"], "content": _MARKER.sub("", t["content"])} for t in turns]
         added = memory.add(messages, conversation=str(number), at=at)
@@ -68,7 +68,8 @@ def outcomes(
 def measure(data: Path, limit: int | None, tick: Tick) -> list[Figure]:
     found: dict[str, list[bool]] = defaultdict(list)
     for chat in load(data / "beam/100k.jsonl.gz")[:limit]:
-        with scratch_memory(clock=lambda now=asked_at(chat): now) as memory:
+        end = asked_at(chat)
+        with scratch_memory(clock=lambda now=end: now) as memory:
             for name, outcome in outcomes(memory, chat, replay(memory, chat)):
                 found[name].append(outcome)
         tick()

@@ -83,5 +83,6 @@ RELEVANCE_OUTPUTS = {
     "assumes": RELEVANCE_SIZE,
     "said": RELEVANCE_SIZE,
     "impersonal": 1,
+    "recalls": 1,
     "core": 1,
 }
