@@ -88,7 +88,8 @@ def test_no_feature_is_constant_or_missing_in_live_use():
             "I think I'm allergic to walnuts.",
         )
         memory.confirm(fact_with(memory, "vegetarian").id)
-        memory.correct(fact_with(memory, "Acme").id, "I work at Acme Labs")
+        memory.settle(fact_with(memory, "Acme").id, False)
+        memory.remember("I work at Acme Labs")
         memory.remember("I have a cat")
         tables = [each.features for each in memory.forecast()]
         tell(memory, "I live in Leeds.", "I moved to Bristol.")

@@ -429,13 +429,18 @@ class Memory:
         return self._decide(id, "confirmed")
 
     def correct(self, id: str, text: str) -> Fact:
-        """Replace a fact with the user's own words. Returns the new fact."""
-        old = self._stated(id)
-        new = self.remember(text)
-        if new.id == old.id:
-            return self._decide(id, "confirmed")
-        self._decisions.correct(old, new, self.space)
-        return self._changed(new.id)
+        """Reword a fact as typed, for all the time that it held. Returns the new fact."""
+        self._stated(id)
+        self._refuse_if_paused()
+        pipeline, parts = self._workspace.pipeline, (self._scope, self._arrival())
+        episode, draft = submitted.own_statement(self._engine.models, _statement(text), *parts)
+        self._refuse_if_excluded(draft)
+        with self._store.working():
+            self._stated(id)  # not erased meanwhile
+            pipeline.indexer.index_facts()
+            new = pipeline.corrections.correct(id, draft, self.space, episode)
+        self._engine.wake()
+        return self._changed(new)
 
     def reject(self, id: str) -> Fact | Inference:
         """Say that a fact or an inference is wrong. Only the user can bring it back."""
@@ -771,10 +776,13 @@ class Memory:
         if self.paused:
             raise InputError("This memory is paused, so nothing was stored. Resume it first.")
 
+    def _refuse_if_excluded(self, draft: Draft) -> None:
+        if draft.topic in self._store.settings.values("exclude"):
+            raise InputError(f"This is about {draft.topic}, a topic that is excluded.")
+
     def _keep(self, episode: Episode | None, draft: Draft) -> Fact:
         store, pipeline = self._store, self._workspace.pipeline
-        if draft.topic in store.settings.values("exclude"):
-            raise InputError(f"This is about {draft.topic}, a topic that is excluded.")
+        self._refuse_if_excluded(draft)
         with store.working():
             pipeline.indexer.index_facts()
             if episode:

@@ -79,7 +79,7 @@ def test_each_decision_is_made_in_place(visit, memory):
     expect(page.locator(".opener", has_text="cello")).to_be_visible()
 
     def reword():
-        page.get_by_label("What is true").fill("I play the viola")
+        page.get_by_label("What it should say").fill("I play the viola")
         press(page, "Save")
 
     def choose():

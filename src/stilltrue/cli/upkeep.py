@@ -90,6 +90,6 @@ def review(memory: "Memory", limit: int, as_json: bool) -> None:
 
 def _settle(memory: "Memory", question: Question, key: str) -> None:
     if key == "c":
-        memory.correct(question.id, click.prompt("What is true now?"))
+        memory.correct(question.id, click.prompt("What should it say?"))
     else:
         memory.settle(question.id, key == "y")

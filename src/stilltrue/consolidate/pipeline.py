@@ -8,6 +8,7 @@ from dataclasses import replace
 from stilltrue.consolidate import submitted
 from stilltrue.consolidate.admission import Admission
 from stilltrue.consolidate.answers import Answers
+from stilltrue.consolidate.correction import Corrections
 from stilltrue.consolidate.draft import Draft, Words, draft_all
 from stilltrue.consolidate.forgetting import Forgetting
 from stilltrue.consolidate.indexing import Indexer
@@ -33,6 +34,7 @@ class Pipeline:
         self._has_chat_model = has_chat_model
         self.indexer = Indexer(store, models)
         self.admission = Admission(store, cache, models, clock, stages)
+        self.corrections = Corrections(store, cache, models, self.admission)
         self._answers = Answers(store, cache, models, clock, self.admission)
         self.forgetting = Forgetting(store, cache, models, self.admission.decisions)
 

@@ -1,5 +1,7 @@
 """The events that one `undo` takes back."""
 
+from dataclasses import replace
+
 from stilltrue.records import Action, Clock, Event, Span, new_id
 from stilltrue.records.reasons import Code
 from stilltrue.state.fact_cache import FactCache
@@ -29,3 +31,7 @@ class Decision:
         at = max([self.at, *(time_of(event.at) for event in history)])
         cause = span, by, None, space, self.id
         self.events.append(Event(id, action, at, self.now, self._actor, "", *cause, code))
+
+    def adopt(self, event: Event) -> None:
+        """Take in an event that keeps its own time and actor."""
+        self.events.append(replace(event, recorded_at=self.now, decision=self.id))

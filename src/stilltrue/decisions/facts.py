@@ -10,7 +10,6 @@ from stilltrue.errors import InputError
 from stilltrue.policy import access
 from stilltrue.records import (
     BARRED,
-    BUILT_IN,
     OWNER,
     Action,
     Clock,
@@ -31,7 +30,7 @@ class Decisions:
         self._store, self._cache, self._clock = store, cache, clock
 
     def decide(self, fact: Fact, action: Action, space: str | None) -> None:
-        with self._deciding(space) as decision:
+        with self.deciding(space) as decision:
             if action == "rejected":
                 self._reject(fact, decision, None)
                 return
@@ -41,14 +40,14 @@ class Decisions:
 
     def reject_as_asked(self, facts: Iterable[Fact], request: Episode) -> None:
         """Words said in a space change nothing outside it, whoever was allowed to post them."""
-        with self._deciding(request.space) as decision:
+        with self.deciding(request.space) as decision:
             # What the user says after asking is said anew, however late the request is read.
             decision.id, decision.at = request.id, request.at
             for fact in facts:
                 self._reject(fact, decision, request.space, "asked_to_forget")
 
     def undo_request(self, request: str, space: str | None) -> None:
-        with self._deciding(space) as undoing:
+        with self.deciding(space) as undoing:
             undoing.id = request
             for fact in dict.fromkeys(e.fact for e in self._cache.decisions.get(request, ())):
                 undoing.record(fact, "undone")
@@ -64,17 +63,9 @@ class Decisions:
         else:
             self.decide(fact, "rejected" if fact.status in BARRED else "superseded", space)
 
-    def correct(self, old: Fact, new: Fact, space: str | None) -> None:
-        with self._deciding(space) as decision:
-            if old.locked:
-                decision.record(old.id, "unlocked", space=new.space)
-            decision.record(old.id, "superseded", "corrected", new.id, new.evidence[-1], new.space)
-            if old.locked:
-                decision.record(new.id, "locked", space=new.space)
-
     def _settle_as_agent(self, fact: Fact, still_true: bool, space: str | None, actor: str) -> None:
         """It weighs the later words behind a doubt, or passes on the answer to a check-in."""
-        with self._deciding(space, actor) as decision:
+        with self.deciding(space, actor) as decision:
             standing = self._cache.standing(fact.id, space)
             if standing and fact.status == "doubted":
                 action: Action = "withdrawn" if still_true else "superseded"
@@ -102,7 +93,7 @@ class Decisions:
     def retract(self, fact: Fact, space: str | None, actor: str) -> None:
         access.check_ending(fact, "quarantined", actor)
         if fact.status not in BARRED:
-            with self._deciding(space, actor) as decision:
+            with self.deciding(space, actor) as decision:
                 self._retract(fact.id, decision)
 
     def merge(self, fact: Fact, into: Fact, space: str | None) -> None:
@@ -111,29 +102,21 @@ class Decisions:
             raise InputError("Name two facts, of which neither is quarantined, rejected or merged.")
         if (fact.space, fact.speaker) != (into.space, into.speaker):
             raise InputError("Only facts of one speaker, in one space, can be merged.")
-        with self._deciding(space) as decision:
-            decision.record(fact.id, "merged", by=into.id)
-            for said in self._cache.history(fact.id, space):
-                if said.span in fact.evidence and (
-                    said.action == "stated" or said.code == "said_again"
-                ):
-                    cause = said.span, None, None, said.space, decision.id
-                    decision.events.append(
-                        Event(
-                            into.id,
-                            "confirmed",
-                            said.at,
-                            decision.now,
-                            BUILT_IN,
-                            "",
-                            *cause,
-                            "said_again",
-                        )
-                    )
+        with self.deciding(space) as decision:
+            self.join(fact, into.id, space, decision)
+
+    def join(self, fact: Fact, into: str, space: str | None, decision: Decision) -> None:
+        decision.record(fact.id, "merged", by=into)
+        for said in self._cache.history(fact.id, space):
+            if said.span in fact.evidence and (
+                said.action == "stated" or said.code == "said_again"
+            ):
+                again = Event(into, "confirmed", said.at, decision.now, span=said.span)
+                decision.adopt(replace(again, space=said.space, code="said_again"))
 
     def undo(self, id: str | None, space: str | None) -> str:
         """Take back the last decision on a fact, or the user's last on any. Returns its id."""
-        with self._deciding(space) as undoing:
+        with self.deciding(space) as undoing:
             events = self._last_decision(id, space)
             if events[0].action == "expired":  # its date has passed for good: only the user can say
                 undoing.record(events[0].fact, "confirmed")
@@ -146,9 +129,10 @@ class Decisions:
                 undoing.record(fact, "undone")
             if events[0].code == "asked_to_forget":
                 self._store.requests.undo(undoing.id)
-            for event in events:
-                if event.code == "corrected" and event.episode:
-                    self._store.episodes.withhold(event.episode)
+            typed = (str(event.episode) for event in events if event.code == "corrected")
+            for episode in self._store.episodes.by_id(typed).values():
+                if episode.origin == "remember":  # an order in chat stays, as a part of that chat
+                    self._store.episodes.withhold(episode.id)
         return events[0].fact
 
     def _last_decision(self, id: str | None, space: str | None) -> list[EventRow]:
@@ -205,7 +189,7 @@ class Decisions:
                 decision.record(other, last.action, last.code, cause.id, last.span, last.space)
 
     @contextmanager
-    def _deciding(self, space: str | None, actor: str = OWNER) -> Iterator[Decision]:
+    def deciding(self, space: str | None, actor: str = OWNER) -> Iterator[Decision]:
         with self._store.writing(), self._store.reading():
             self._cache.refresh()
             decision = Decision(self._cache, self._clock, space, actor)

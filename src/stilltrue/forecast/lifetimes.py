@@ -72,4 +72,4 @@ def lifetime(fact: Fact, state: FactState) -> Lifetime:
 
 def _is_answer(event: EventRow) -> bool:
     """An answer says that the fact has ended, and not when."""
-    return event.code in ("answered", "corrected") or (event.actor != BUILT_IN and not event.span)
+    return event.code == "answered" or (event.actor != BUILT_IN and not event.span)

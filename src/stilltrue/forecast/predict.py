@@ -81,7 +81,7 @@ class Forecaster:
             known = self._lifetimes.get(fact.id)
             if known and (known.fact is fact or known.fact == fact):
                 kept[fact.id] = known
-            elif (state := state_of(fact.id)) and not state.barred_by:
+            elif (state := state_of(fact.id)) and not (state.barred_by or state.corrected_to):
                 kept[fact.id] = lifetime(fact, state)
         self._lifetimes = kept
         return list(kept.values())

@@ -35,7 +35,7 @@ def _ranked(view: View, forecasts: Sequence[Forecast], kinds: Collection[str]) -
             continue
         standing = view.cache.standing(fact.id, view.scope.space)
         assert standing
-        if standing.barred_by and "held" in kinds:
+        if standing.barred_by and not standing.corrected_to and "held" in kinds:
             reason = standing.barred_by.reason
             if standing.barred_by.code in HELD:
                 yield _HELD, partial(_held, view, fact, reason)

@@ -317,8 +317,8 @@ class View:
             standing = None if self.excludes(row) else cache.standing(id, space)
             if standing is None or self.is_hidden(standing):
                 hidden[id] = ""
-            elif corrections := [e.by_fact for e in standing.challenges if e.code == "corrected"]:
-                new = cache.stored.get(corrections[0] or "")
+            elif standing.corrected_to:
+                new = cache.stored.get(standing.corrected_to)
                 hidden[id] = new.text if new else ""
         return hidden
 

@@ -7,6 +7,7 @@ Code = Literal[
     "unsupported", "suspected", "retracted", "decided", "corrected", "answered", "cause_rejected",
     "cause_retracted", "agent_weighed", "agent_answered", "llm_verdict", "may_be_stale",
     "topic_came_up", "question_put", "asked_to_forget", "holds_secret", "reread",
+    "cause_corrected",
 ]  # fmt: skip
 
 HELD: frozenset[Code] = frozenset({"suspected", "retracted"})  # quarantined, though it was said
@@ -36,4 +37,5 @@ SENTENCES: dict[Code, str] = {
     "asked_to_forget": "the user asked for it to be forgotten",
     "holds_secret": "it seems to hold a password, a key or an identifying number",
     "reread": "its message was read again",
+    "cause_corrected": "its cause was corrected",
 }

@@ -51,6 +51,10 @@ class FactState(NamedTuple):
     def merged_into(self) -> str | None:
         return self.barred_by and self.barred_by.by_fact
 
+    @property
+    def corrected_to(self) -> str | None:
+        return next((e.by_fact for e in self.challenges if e.code == "corrected"), None)
+
     def has_expired(self, now: int) -> bool:
         ran_out = self.expires_at is not None and self.expires_at <= now
         return ran_out and self.status in ("current", "doubted")
@@ -120,6 +124,8 @@ def replay(
             evidence += [event] * (event.episode not in erased)
             valid_from = min(valid_from, event.at)
         match event.action:
+            case "stated":  # a correction is stated as of the words that it replaces
+                confirmed_at = min(confirmed_at, event.at)
             case "quarantined" | "rejected" | "merged":
                 barred_by, locked = event, False
             case "confirmed" | "locked":
@@ -152,6 +158,8 @@ def replay(
         challenges.sort(key=lambda each: (each.action == "doubted", -(each.probability or 1)))
         status = "doubted" if challenges[0].action == "doubted" else "superseded"
         valid_to = _end(challenges, confirmed_at, others)
+        if any(_takes_its_place(each, fact, others) for each in challenges):
+            valid_to = valid_from
     if barred_by:
         status = _BARRED[barred_by.action]
         if barred_by.action == "merged":
@@ -176,6 +184,12 @@ def _weighed(challenge: EventRow, fact: FactRow, others: Mapping[str, FactRow]) 
     cause = others.get(challenge.by_fact or "")
     hearsay = cause and cause.basis == "reported" and fact.critical >= CRITICAL
     return challenge._replace(action="doubted") if hearsay else challenge
+
+
+def _takes_its_place(challenge: EventRow, fact: FactRow, others: Mapping[str, FactRow]) -> bool:
+    """A correction has the old wording's whole life. One made by 0.1.0 began when it was typed."""
+    new = others.get(challenge.by_fact or "") if challenge.code == "corrected" else None
+    return new is not None and (new.said_at == fact.said_at or new.valid_from <= fact.valid_from)
 
 
 def _end(

@@ -52,6 +52,7 @@ _HAPPENED = re.compile(
     rf"|\b(?:{_STARTS}|as of|since)\b",
     re.IGNORECASE,
 )
+_LENGTH = re.compile(rf"\b{_AMOUNT}\b")
 _LOOK_BACK = 60  # characters
 
 
@@ -175,6 +176,12 @@ def periods(text: str, now: datetime, ahead: bool = False) -> list[Period]:
         if second.role == "since" and _RANGE.fullmatch(text, first.span[1], second.span[0]):
             found[place] = replace(second, role="on")  # the end of a range starts nothing
     return found
+
+
+def time_phrases(text: str) -> set[str]:
+    """Its words for dates and lengths of time, whatever they come to."""
+    patterns = (_LENGTH, *(pattern for pattern, _ in _FORMS))
+    return {match[0] for pattern in patterns for match in pattern.finditer(text.lower())}
 
 
 def tells_of_a_start(text: str) -> bool:

@@ -45,7 +45,7 @@ function correct(fact) {
     box.close();
   });
   const box = dialog("Correct this", h("form.stack", { onsubmit },
-    field("What is true, in your own words", text),
+    field("What it should say, in your own words", text),
     h("div.buttons.end", button("Cancel", () => box.close()), submit("Save"))));
 }
 
