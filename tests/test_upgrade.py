@@ -67,6 +67,11 @@ def test_it_shows_what_it_showed_and_every_decision_still_holds(upgraded):
     for each in (*before["facts in None"], *before["facts in work"]):
         if "42 bus" in each["fact"]["text"]:  # 0.1.0 ended it at a doubt, before it was replaced
             each["fact"]["valid_to"] = "2025-02-05 12:00:00+00:00"
+    for facts in (before["facts in None"], before["facts in work"]):  # corrections now link back
+        events = [event for each in facts for event in each["history"]]
+        corrects = {e["by"]: e["fact"] for e in events if e["reason"] == SENTENCES["corrected"]}
+        for event in (event for event in events if event["action"] == "stated"):
+            event["by"] = corrects.get(event["fact"])
     assert like(now, before) == before
     history = [event for each in now["facts in None"] for event in each["history"]]
     assert {event["action"] for event in history} == set(get_args(Action)) - {"asked", "retired"}

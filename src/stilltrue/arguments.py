@@ -132,7 +132,7 @@ def _message(
         space=scope.space,
         parent=label(fields.get("parent"), "`parent`"),
         origin=label(fields.get("origin"), "`origin`"),
-        metadata=_metadata(fields.get("metadata")),
+        metadata=metadata(fields.get("metadata")),
     )
     if episode.at > now + FURTHEST_AHEAD:
         raise InputError(f"Its time, {episode.at:%Y-%m-%d}, is over three years in the future.")
@@ -150,12 +150,21 @@ def _content(content: object) -> object:
     return "\n".join(text(each, "A part of `content`") for each in texts if each is not None)
 
 
-def _metadata(metadata: Any) -> dict[str, Any]:
-    if metadata is None:
-        return {}
-    _refuse_if_vast(metadata)
+def from_json(given: str, what: str) -> Any:
+    """For a door that takes only text."""
+    checked = text(given, what)
     try:
-        encoded = json.dumps({**metadata})
+        return json.loads(checked)
+    except (ValueError, RecursionError):
+        raise InputError(f"""{what} must be JSON, such as {{"app": "notes"}}.""") from None
+
+
+def metadata(given: Any) -> dict[str, Any]:
+    if given is None:
+        return {}
+    _refuse_if_vast(given)
+    try:
+        encoded = json.dumps({**given})
     except (TypeError, ValueError) as error:
         raise InputError(f"`metadata` must be a dict that JSON can hold: {error}") from None
     # Python writes NaN and Infinity, which no other reader of JSON accepts.

@@ -2,14 +2,14 @@
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
 from heapq import merge
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from stilltrue import archive, doctor
 from stilltrue import arguments as check
@@ -34,6 +34,7 @@ from stilltrue.policy.view import View
 from stilltrue.recall import browse
 from stilltrue.recall.context import Composer
 from stilltrue.recall.explain import explain
+from stilltrue.recall.filters import Filter, facts_passing
 from stilltrue.recall.inferred import inference
 from stilltrue.recall.query import read_query
 from stilltrue.recall.request import read_request
@@ -321,6 +322,14 @@ class Memory:
         as_of: Moment | None = None,
         known_at: Moment | None = None,
         spread: bool = False,
+        *,
+        conversation: str | None = None,
+        speaker: str | None = None,
+        topic: str | None = None,
+        since: Moment | None = None,
+        before: Moment | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        offset: int = 0,
     ) -> list[Hit]:
         """The best `k` episodes and facts: those true `as_of` a time, or learned by `known_at`."""
         if kind not in (None, "episode", "fact", "summary"):
@@ -329,11 +338,15 @@ class Memory:
             (when(as_of, "as_of"), when(known_at, "known_at")),
             check.text(query, "The query"),
         )
-        if not check.count(k, "`k`") or not text.strip():
+        wanted = _filter(conversation, speaker, topic, since, before, metadata)
+        page = _page(offset, check.count(k, "`k`"))
+        if not k or not text.strip():
             return []
         view = self._searchable_view(None)
         with view.reading():
-            hits = search(view, read_query(view, text), k, kind, *times, spread)
+            hits = search(view, read_query(view, text), page.stop, kind, *times, spread, wanted)[
+                page
+            ]
         view.store.tallies.count_uses(hit.id for hit in hits if hit.kind != "episode")
         return hits
 
@@ -363,17 +376,33 @@ class Memory:
         return context
 
     def facts(
-        self, status: Status | None = "current", implied: bool = False, as_of: Moment | None = None
+        self,
+        status: Status | None = "current",
+        implied: bool = False,
+        as_of: Moment | None = None,
+        *,
+        conversation: str | None = None,
+        speaker: str | None = None,
+        topic: str | None = None,
+        since: Moment | None = None,
+        before: Moment | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        offset: int = 0,
+        limit: int | None = None,
     ) -> list[Fact]:
         """The facts of one status, now or `as_of` a time, oldest first. `implied` adds guesses."""
         if status is not None and status not in get_args(Status):
             raise InputError(f"`status` must be one of {', '.join(get_args(Status))}, or None.")
-        then = when(as_of, "as_of")
-        with self._reading() as view:
-            facts = list(view.facts(implied))
+        then, view = when(as_of, "as_of"), self._view()
+        wanted = _filter(conversation, speaker, topic, since, before, metadata)
+        with view.reading(episodes=bool(wanted)):
+            facts = list(filter(facts_passing(view, wanted), view.facts(implied)))
             if then:
                 facts = [replace(f, status=s) for f in facts if (s := view.status_as_of(f, then))]
-        return sorted((f for f in facts if status in (None, f.status)), key=lambda f: f.said_at)
+            facts = sorted(
+                (f for f in facts if status in (None, f.status)), key=lambda f: f.said_at
+            )
+            return view.with_metadata(facts[_page(offset, len(facts) if limit is None else limit)])
 
     def why(self, id: str, query: str | None = None) -> Explanation | Grounds:
         """A fact or an inference with its evidence. A `query` adds the activation path."""
@@ -393,7 +422,9 @@ class Memory:
         with self._reading() as view:
             view.named_episodes([id], withheld=True)
             touched = [] if id in view.cache.withheld else view.cache.touched_by(id)
-            return [fact for fact in map(view.listed, touched) if fact and not fact.implied_by]
+            return view.with_metadata(
+                f for f in map(view.listed, touched) if f and not f.implied_by
+            )
 
     def conversation(self, id: str, around: int = 3) -> list[Episode]:
         """An episode with the turns before and after it. What is hidden is masked, in place."""
@@ -545,12 +576,15 @@ class Memory:
         self, days: float = 90, now: Moment | None = None, turns: int | None = None
     ) -> list[Forecast]:
         """The current facts, by their chance of being untrue in `days` days or `turns` turns."""
-        return self._forecast(days, now, turns)
+        found = self._forecast(days, now, turns)
+        with self._reading() as view:
+            facts = view.with_metadata(each.fact for each in found)
+        return [replace(each, fact=fact) for each, fact in zip(found, facts, strict=True)]
 
     def check_ins(self) -> list[Fact]:
         """The facts that `heal` has queued a question on, and that await an answer."""
         with self._reading() as view:
-            return review.check_ins(view)
+            return view.with_metadata(review.check_ins(view))
 
     def heal(self) -> list[Repair]:
         """Verify the riskiest facts against later words, and queue check-ins for the rest."""
@@ -763,7 +797,7 @@ class Memory:
 
     def _changed(self, id: str) -> Fact:
         with self._reading() as view:
-            return view.affected(id) or view.named(id)
+            return view.with_metadata([view.affected(id) or view.named(id)])[0]
 
     def _citable(self, ids: Iterable[str]) -> list[Episode]:
         with self._reading() as view:
@@ -915,6 +949,31 @@ def is_inference(id: str) -> bool:
 
 def is_decision(id: str) -> bool:
     return check.text(id, "An id").startswith("d_")
+
+
+def _filter(
+    conversation: str | None,
+    speaker: str | None,
+    topic: str | None,
+    since: Moment | None,
+    before: Moment | None,
+    metadata: Mapping[str, Any] | None,
+) -> Filter:
+    return Filter(
+        _name(conversation, "`conversation`"),
+        _name(speaker, "`speaker`"),
+        None if topic is None else _topic(topic),
+        when(since, "since"),
+        when(before, "before"),
+        check.metadata(metadata) or None,
+    )
+
+
+def _name(value: str | None, what: str) -> str | None:
+    """An empty one must not pass for no filter, and so give everything."""
+    if (name := check.label(value, what)) is None and value is not None:
+        raise InputError(f"{what} must not be empty.")
+    return name
 
 
 def _page(offset: int, limit: int) -> slice:

@@ -1,15 +1,35 @@
 """Commands that read the memory."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from stilltrue.arguments import from_json
 from stilltrue.cli import show
 from stilltrue.cli.common import json_option, main, print_json, with_memory
 from stilltrue.records import Status
 
 if TYPE_CHECKING:
     from stilltrue import Memory
+
+
+def _metadata(_: click.Context, __: click.Parameter, given: str | None) -> Any:
+    return None if given is None else from_json(given, "--metadata")
+
+
+def _filter_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--offset", default=0, help="How many results to pass over."),
+        click.option("--metadata", callback=_metadata, help="Only with these values, in JSON."),
+        click.option("--before", help="Only what was said before this time, in ISO 8601."),
+        click.option("--since", help="Only what was said from this time on, in ISO 8601."),
+        click.option("--topic", help="Only on this topic."),
+        click.option("--speaker", help="Only what this person, or `assistant`, said."),
+        click.option("--conversation", help="Only from this conversation."),
+    ):
+        command = option(command)
+    return command
 
 
 @main.command()
@@ -36,6 +56,7 @@ def context(memory: "Memory", query: str, budget: int, now: str | None, as_json:
 @click.option("--spread", is_flag=True, help="Also follow confirmed links from the best results.")
 @click.option("--as-of", help="What was true at this time, in ISO 8601.")
 @click.option("--known-at", help="What had been learned by this time, in ISO 8601.")
+@_filter_options
 @json_option
 @with_memory
 def search(memory: "Memory", as_json: bool, **options: Any) -> None:
@@ -58,11 +79,13 @@ def search(memory: "Memory", as_json: bool, **options: Any) -> None:
     help="Default: current.",
 )
 @click.option("--implied", is_flag=True, help="Add the guesses at what statements imply.")
+@_filter_options
+@click.option("--limit", type=int, help="The most facts to list.")
 @json_option
 @with_memory
-def facts(memory: "Memory", status: Any, implied: bool, as_json: bool) -> None:
+def facts(memory: "Memory", status: Any, as_json: bool, **options: Any) -> None:
     """List facts, oldest first."""
-    found = memory.facts(None if status == "all" else status, implied)
+    found = memory.facts(None if status == "all" else status, **options)
     if as_json:
         print_json(found)
         return

@@ -133,6 +133,10 @@ def explanation(why: Explanation | Grounds) -> None:
             heading(title)
         for quote in quotes:
             _quote(quote)
+    if why.corrects:
+        heading("Corrects")
+    for earlier in why.corrects:
+        fact(earlier)
     heading("Gate")
     for claim in about.claims:
         verdict = "passed" if claim.supported else "failed"

@@ -95,6 +95,16 @@ def check_change(scope: Scope, space: str | None) -> None:
         raise AccessError("This token may read what is in no space, but not change it.")
 
 
+def sees_metadata(scope: Scope) -> bool:
+    """It is a program's own, and nothing in it is masked, so it is not put before a model."""
+    return not scope.agent
+
+
+def check_metadata(scope: Scope) -> None:
+    if not sees_metadata(scope):
+        raise AccessError("An agent is not shown metadata, and so cannot filter by it.")
+
+
 def check_ending(fact: Fact, action: Action, actor: str) -> None:
     """Before a fact is retracted, or settled as no longer true."""
     if fact.locked:

@@ -1,18 +1,19 @@
 """One user's memory as one caller may see it. Every stored word leaves through here."""
 
+from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stilltrue import arguments as check
 from stilltrue.errors import NotFoundError
 from stilltrue.models.local import Models
-from stilltrue.policy import echoes
+from stilltrue.policy import access, echoes
 from stilltrue.policy.echoes import Bounds, Echoes, Source, is_reply
 from stilltrue.policy.topics import Topics
 from stilltrue.records import BARRED, Episode, Event, Fact, Quote, Scope, Span, Status
@@ -250,6 +251,36 @@ class View:
             if (episode := episodes.get(span.episode))
             and any(map(str.isalnum, words := texts[episode.id][span.start : span.end]))
         )
+
+    # Metadata
+
+    def metadata(self, episode: Episode) -> Mapping[str, Any]:
+        shut = episode.id in self.cache.withheld or not self.scope.sees(episode.space)
+        if shut or not access.sees_metadata(self.scope):
+            return {}
+        return self._without_hidden_heading(episode).metadata
+
+    def with_metadata(self, facts: Iterable[Fact]) -> list[Fact]:
+        """Each with that of its messages. Where they differ, the first source's value counts."""
+        facts = list(facts)
+        episodes = self.store.episodes.with_metadata({id for f in facts for id in f.sources})
+        known = {id: self.metadata(episode) for id, episode in episodes.items()}
+        return [
+            replace(fact, metadata=dict(ChainMap(*map(dict, parts))))
+            if (parts := [known[id] for id in fact.sources if id in known])
+            else fact
+            for fact in facts
+        ]
+
+    def tagged(self, wanted: Mapping[str, Any]) -> list[int]:
+        """The `seq` of each episode that shows this metadata. What is hidden matches nothing."""
+        access.check_metadata(self.scope)
+        rows = self.index.rows_of(self.store.episodes.tagged(wanted))
+        seqs = self.index["seq"][rows[self.index.open_to(self.scope.space)[rows]]].tolist()
+        if "heading" not in wanted:
+            return list(seqs)
+        found = self.store.episodes.by_seq(seqs).items()
+        return [seq for seq, each in found if self.metadata(each) == each.metadata]
 
     # Echoes
 

@@ -48,7 +48,7 @@ def rank(
     if not allowed.any():
         return []
     ranking = _Ranking(index, query, allowed, owner)
-    small = len(index) <= SCORED_IN_FULL + count
+    small = np.count_nonzero(allowed) <= SCORED_IN_FULL + count
     rows = np.flatnonzero(allowed) if small else ranking.shortlist(count)
     scores, similarity = ranking.score(rows)
     matching = np.flatnonzero((similarity > 0) | (ranking.words.bits[rows] > 0))

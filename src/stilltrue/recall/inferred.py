@@ -10,6 +10,7 @@ from stilltrue.records import Hit
 from stilltrue.records.sleep import Inference, InferenceStatus
 from stilltrue.store.account import ticks, time_of
 from stilltrue.store.inferences import Entry
+from stilltrue.store.matrix import Mask
 
 _TURNS_A_SUMMARY = 12
 
@@ -47,10 +48,14 @@ def inference(view: View, entry: Entry) -> Inference | None:
     return record(entry, "withdrawn") if stands(view, entry, outdated_too=True) else None
 
 
-def summaries(view: View, query: Query, count: int, until: datetime | None) -> Iterator[Hit]:
+def summaries(
+    view: View, query: Query, count: int, until: datetime | None, among: Mask | None = None
+) -> Iterator[Hit]:
     """Those of the sittings that hold the best turns: any word of a conversation finds it."""
     index, store = view.index, view.store
     allowed = index.visible(view.scope.space, spoken=True)
+    if among is not None:
+        allowed = allowed & among
     if until:
         allowed = allowed & (index["at"] <= until.timestamp())
     scores: dict[int, float] = {}

@@ -18,10 +18,11 @@ from stilltrue.recall.activation import (
     by_episode,
     lifted_facts,
 )
+from stilltrue.recall.filters import Filter, episodes_passing, facts_passing
 from stilltrue.recall.inferred import summaries
 from stilltrue.recall.query import Query
 from stilltrue.records import Hit
-from stilltrue.store.matrix import descending
+from stilltrue.store.matrix import Mask, descending
 from stilltrue.text.secrets import shown
 
 WORDS, _CLOSE = 0.35, 0.3
@@ -36,11 +37,13 @@ def search(
     as_of: datetime | None,
     known_at: datetime | None,
     spread: bool = False,
+    wanted: Filter | None = None,
 ) -> list[Hit]:
+    among = episodes_passing(view, wanted) if wanted else None
     if kind == "summary":
         until = min(filter(None, (as_of, known_at)), default=None)
-        return list(islice(summaries(view, query, count, until), count))
-    facts = _distinct(_facts(view, query, as_of, known_at))
+        return list(islice(summaries(view, query, count, until, among), count))
+    facts = _distinct(_facts(view, query, as_of, known_at, wanted))
     active: dict[str, Activation] = {}
     if spread:
         seeds = list(islice(facts, SEEDS))
@@ -49,7 +52,9 @@ def search(
         facts = iter(lifted_facts([*seeds, *more], active))
     if kind == "fact":
         return list(islice(facts, count))
-    turns = _distinct(_episodes(view, query, count, as_of, known_at, by_episode(view, active)))
+    turns = _distinct(
+        _episodes(view, query, count, as_of, known_at, by_episode(view, active), among)
+    )
     if kind:
         return list(islice(turns, count))
     return list(islice(_distinct(_by_rank(view, facts, turns)), count))
@@ -86,8 +91,13 @@ def fact_relevance(view: View, query: Query) -> Floats:
 
 
 def _facts(
-    view: View, query: Query, as_of: datetime | None, known_at: datetime | None
+    view: View,
+    query: Query,
+    as_of: datetime | None,
+    known_at: datetime | None,
+    wanted: Filter | None = None,
 ) -> Iterator[Hit]:
+    passes = facts_passing(view, wanted or Filter())
     relevance = fact_relevance(view, query)
     if query.speakers:
         speaker = None if query.speakers[0] == view.scope.user else query.speakers[0]
@@ -99,8 +109,17 @@ def _facts(
         if (fact := view.fact(view.cache.ids[row], known_at)) is None:
             continue
         status = view.status_as_of(fact, as_of, known_at) if as_of else fact.status
-        if status in ("current", "doubted"):
-            yield Hit("fact", fact.id, fact.text, float(relevance[row]), fact.said_at, status)
+        if status in ("current", "doubted") and passes(fact):
+            [fact] = view.with_metadata([fact])
+            yield Hit(
+                "fact",
+                fact.id,
+                fact.text,
+                float(relevance[row]),
+                fact.said_at,
+                status,
+                metadata=fact.metadata,
+            )
 
 
 def _episodes(
@@ -110,9 +129,12 @@ def _episodes(
     as_of: datetime | None,
     known_at: datetime | None,
     active: Mapping[str, Activation],
+    among: Mask | None,
 ) -> Iterator[Hit]:
     index = view.index
     allowed = index.visible(view.scope.space)
+    if among is not None:
+        allowed = allowed & among
     for column, limit in (("at", as_of), ("learned_at", known_at)):
         if limit:
             allowed = allowed & (index[column] <= limit.timestamp())
@@ -131,7 +153,17 @@ def _episodes(
             text = shown(view.masked(episode))
             cited = view.citation(episode)
             path = active[episode.id].path if episode.id in active else ()
-            yield Hit("episode", episode.id, text, score, episode.at, None, cited, path)
+            yield Hit(
+                "episode",
+                episode.id,
+                text,
+                score,
+                episode.at,
+                None,
+                cited,
+                path,
+                view.metadata(episode),
+            )
 
 
 def _distinct(hits: Iterator[Hit]) -> Iterator[Hit]:

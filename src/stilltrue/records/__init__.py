@@ -188,6 +188,7 @@ class Fact:
     sources: tuple[str, ...] = ()
     merged_into: str | None = None
     critical: bool = False  # dangerous to get wrong, as an allergy is
+    metadata: Mapping[str, Any] = field(default_factory=dict, compare=False)  # of its sources
 
     @property
     def failing_claim(self) -> Claim | None:
@@ -216,6 +217,7 @@ class Explanation:
     history: tuple[Event, ...]
     implies: tuple[Fact, ...]
     path: tuple[str, ...] = ()  # ids of the facts and the edge by which activation reached it
+    corrects: tuple[Fact, ...] = ()  # its earlier wordings, latest first
 
 
 @dataclass(frozen=True, slots=True)
@@ -230,6 +232,7 @@ class Hit:
     path: tuple[
         str, ...
     ] = ()  # if activation lifted it: a fact, then each edge and fact on the way
+    metadata: Mapping[str, Any] = field(default_factory=dict, compare=False)  # of its messages
 
 
 @dataclass(frozen=True, slots=True)

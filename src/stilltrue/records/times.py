@@ -4,6 +4,7 @@ from datetime import UTC, datetime, time, timedelta, timezone
 
 # Words with no date are filed before all that have one, and so can overturn none of them.
 UNDATED = datetime(1970, 1, 2, tzinfo=UTC)
+DATED_FROM = UNDATED + timedelta(days=1)
 FURTHEST_AHEAD = timedelta(days=3 * 366)
 # The zone of a time of which only the day is known, until `on_its_day` gives it an instant.
 WHOLE_DAY = timezone(timedelta(0), "whole day")
@@ -17,7 +18,7 @@ def undated(now: datetime) -> datetime:
 
 
 def is_dated(moment: datetime) -> bool:
-    return not UNDATED <= moment < UNDATED + timedelta(days=1)
+    return not UNDATED <= moment < DATED_FROM
 
 
 def on_its_day(moment: datetime) -> datetime:

@@ -1,7 +1,7 @@
 """A route for each verb of `Memory`, with a schema taken from the verb's own signature."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_type_hints
 
@@ -9,7 +9,7 @@ from fastapi import APIRouter, Body, Query, Request, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, create_model
 
 from stilltrue import Backlog, Memory
-from stilltrue.arguments import Messages, Moment
+from stilltrue.arguments import Messages, Moment, from_json
 from stilltrue.lived.verbs import Lived
 from stilltrue.models.labels import TOPICS
 from stilltrue.policy.access import NEEDS, allows
@@ -25,10 +25,11 @@ class Route:
     method: str
     path: str
     of_lived: bool = False  # a verb of `memory.lived()`
+    operation: str | None = None  # the name of a verb's second route
 
     @property
     def name(self) -> str:
-        return f"lived_{self.verb}" if self.of_lived else self.verb
+        return f"lived_{self.verb}" if self.of_lived else self.operation or self.verb
 
 
 # Words travel in bodies and never in URLs, which end up in logs.
@@ -41,6 +42,7 @@ ROUTES = [
     Route("search", "POST", "/search"),
     Route("context", "POST", "/context"),
     Route("facts", "GET", "/facts"),
+    Route("facts", "POST", "/facts/search", operation="filter_facts"),
     Route("remember", "POST", "/facts"),
     Route("report", "POST", "/reports"),
     Route("why", "GET", "/facts/{id}"),
@@ -129,6 +131,8 @@ _FORMS: dict[Any, Any] = {
     Iterable[str]: list[str],
     Status | None: Status | Literal["all"],
     int: _COUNT,
+    int | None: _COUNT | None,
+    Mapping[str, Any] | None: dict[str, Any] | None,
     "topic": Literal[TOPICS],
     "temperament": Literal[tuple(TEMPERAMENTS)] | None,
     "seed": _COUNT | None,
@@ -180,6 +184,8 @@ def _endpoint(
         arguments = named | (body.model_dump(exclude_unset=True) if body else {})
         if arguments.get("status") == "all":
             arguments["status"] = None
+        if isinstance(arguments.get("metadata"), str):
+            arguments["metadata"] = from_json(arguments["metadata"], "`metadata`")
         returned = verb(memory.lived() if route.of_lived else memory, **arguments)
         if result is None:
             return Response(status_code=204)
@@ -200,6 +206,10 @@ def _parameters(route: Route, verb: Callable[..., Any]) -> list[inspect.Paramete
         if name in ("self", "progress"):
             continue
         form = _FORMS.get(name) or _FORMS.get(hints[name], hints[name])
+        if name == "topic" and given.default is None:
+            form = form | None
+        if name == "metadata" and route.method == "GET":
+            form = Annotated[str, Field(description="A JSON object.")] | None
         if f"{{{name}}}" in route.path:
             found.append(parameter(name, str))
         elif route.method == "GET":

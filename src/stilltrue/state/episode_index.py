@@ -1,11 +1,13 @@
 """One user's episodes as arrays: who spoke, when, in which conversation, and with which words."""
 
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stilltrue.records import ROLES, SITTING_GAP
+from stilltrue.records.times import DATED_FROM, UNDATED
 from stilltrue.state.passages import Passages
 from stilltrue.store import Store
 from stilltrue.store.account import Mirror
@@ -102,13 +104,18 @@ class EpisodeIndex(Mirror):
         found: Rows = rows[self["seq"][rows] == seqs]
         return found
 
+    def open_to(self, space: str | None) -> Mask:
+        """The messages that are in a space or in none, less those that are withheld."""
+        found: Mask = (self["space"] == 0) | (self["space"] == code_of(space))
+        found[self._withheld] = False
+        return found
+
     def visible(self, space: str | None, spoken: bool = False) -> Mask:
         """What a space sees. `spoken` leaves out system prompts and tools. Do not change it."""
         if (space, spoken) not in self._visible:
-            visible = (self["space"] == 0) | (self["space"] == code_of(space))
+            visible = self.open_to(space)
             # Reported words count only through the facts that passed: the rest may be planted.
             visible &= self["cues"] & HEARSAY == 0
-            visible[self._withheld] = False
             # An assistant's reply tends to repeat what it was asked not to remember.
             replies = self["next"][self._withheld]
             visible[replies[(replies != NONE) & (self["role"][replies] != USER)]] = False
@@ -116,6 +123,19 @@ class EpisodeIndex(Mirror):
                 visible &= (self["role"] == USER) | (self["role"] == ASSISTANT)
             self._visible[space, spoken] = visible
         return self._visible[space, spoken]
+
+    def between(self, since: datetime | None, before: datetime | None) -> Mask:
+        """What was said from one time and before another. Undated words are in no range."""
+        at = self["at"]
+        if since is None and before is None:
+            return np.ones(len(at), np.bool_)
+        start, end = (
+            since.timestamp() if since else -np.inf,
+            before.timestamp() if before else np.inf,
+        )
+        dated = (at < UNDATED.timestamp()) | (at >= DATED_FROM.timestamp())
+        found: Mask = dated & (at >= start) & (at < end)
+        return found
 
     def around(self, seq: int, count: int, space: str | None) -> list[int]:
         """An episode's row, amid those that the space sees of the `count` on each side."""

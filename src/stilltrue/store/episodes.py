@@ -1,6 +1,7 @@
 """Messages, their word index, and the words that the user has withheld."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -19,7 +20,7 @@ from stilltrue.text.terms import terms
 
 _COLUMNS = "id, text, role, at, learned_at, speaker, conversation, space, parent, origin, metadata"
 _SELECT = f"SELECT seq, {_COLUMNS} FROM episodes WHERE owner = ?"
-_LONGEST_TERM = 64
+_LONGEST_TERM, _LONGEST_PATTERN = 64, 200
 _PAGE = 1000
 
 
@@ -34,6 +35,16 @@ def _values(episode: Episode) -> Row:
     labels = episode.speaker, episode.conversation, episode.space, episode.parent, episode.origin
     metadata = json.dumps(episode.metadata) if episode.metadata else None
     return episode.id, episode.text, episode.role, *times, *labels, metadata
+
+
+def _has_all(metadata: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
+    """To Python, True equals 1. To JSON it does not."""
+    return all(
+        key in metadata
+        and metadata[key] == value
+        and isinstance(metadata[key], bool) == isinstance(value, bool)
+        for key, value in wanted.items()
+    )
 
 
 class Episodes:
@@ -86,6 +97,26 @@ class Episodes:
     def seqs(self, ids: Iterable[str]) -> dict[str, int]:
         sql = "SELECT id, seq FROM episodes WHERE owner = ? AND id IN"
         return dict(self._account.rows_among(sql, ids))
+
+    def cited(self, seqs: Iterable[int]) -> set[str]:
+        """The ids of those of these episodes that an event of any fact cites."""
+        sql = """SELECT id FROM episodes e WHERE owner = ? AND EXISTS
+            (SELECT 1 FROM events v WHERE v.owner = e.owner AND v.episode = e.id) AND seq IN"""
+        return {id for (id,) in self._account.rows_among(sql, seqs)}
+
+    def with_metadata(self, ids: Iterable[str]) -> dict[str, Episode]:
+        """Those of these that have any."""
+        rows = self._account.rows_among(f"{_SELECT} AND metadata IS NOT NULL AND id IN", ids)
+        return {row[1]: _episode(row) for row in rows}
+
+    def tagged(self, wanted: Mapping[str, Any]) -> list[int]:
+        """The `seq` of each whose metadata has all of these keys, with equal values."""
+        # The text of the JSON rules out most rows, which then need no parsing.
+        key, value = min(wanted.items(), key=lambda item: not isinstance(item[1], str))
+        text = f"{json.dumps(key)}: {json.dumps(value) * isinstance(value, str)}"[:_LONGEST_PATTERN]
+        sql = "SELECT seq, metadata FROM episodes WHERE owner = ? AND metadata LIKE ? ESCAPE '!'"
+        rows = self._account.rows(sql, "%" + re.sub("([!%_])", r"!\1", text) + "%")
+        return [seq for seq, metadata in rows if _has_all(json.loads(metadata), wanted)]
 
     def by_id(self, ids: Iterable[str], but_origins: Sequence[str] = ()) -> dict[str, Episode]:
         """Those that are not erased, in the order given."""

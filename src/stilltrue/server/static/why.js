@@ -31,7 +31,7 @@ export function openWhy(id) {
 
 const section = (title, ...children) => h("section.stack.tight", h("h3", title), children);
 
-function fact({ fact, quotes, causes, history, implies }) {
+function fact({ fact, quotes, causes, history, implies, corrects }) {
   const spans = [...fact.evidence, ...history.map((event) => event.span).filter(Boolean)];
   const [said, outdating] = [quotes, causes].map(surroundings);
   const later = fact.status === "doubted" ? "What puts it in doubt" : "What ended it";
@@ -48,6 +48,8 @@ function fact({ fact, quotes, causes, history, implies }) {
       !fact.implied_by && !fact.merged_into && actions(fact)),
     section("Where it was said", conversations(quotes, said, spans, "good")),
     causes.length > 0 && section(later, conversations(causes, outdating, spans, "doubt")),
+    corrects.length > 0 && section("What it corrects",
+      h("ul.losses", corrects.map((each) => h("li", opener(each))))),
     section("Was it really said?", fact.claims.map(claim)),
     fact.status === "current" && section("Will it stay true?", forecast(fact)),
     implies.length > 0 && section("Guesses drawn from it, never told as fact",
