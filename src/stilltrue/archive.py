@@ -25,6 +25,7 @@ from stilltrue.records.sleep import InferenceKind
 from stilltrue.store import Store, tables
 from stilltrue.store.account import ticks, time_of
 from stilltrue.store.database import Row
+from stilltrue.store.revisions import Revised
 from stilltrue.store.schema import code_for
 
 MANIFEST, VERSION = "stilltrue.json", 1
@@ -32,6 +33,7 @@ Folder = Path | zipfile.Path
 
 _LONGEST_LINE, _LONGEST_MANIFEST, _MOST_EXPANSION = 10_000_000, 100_000, 200
 _SIGNS = (MANIFEST, "note_sources.jsonl")  # by either, a folder is known for an export
+_ADDED_LATER = ("revisions",)  # tables that the first exports lack
 _UNPACKED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the other methods expand all at once
 # JSON lets these stand, but a terminal or an editor acts on them, and half an emoji is not UTF-8.
 _ESCAPED = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -60,6 +62,7 @@ _CHOICES = {
     ("events", "action"): get_args(Action),
     ("events", "code"): get_args(Code),
     ("withheld", "asks"): (*get_args(Asks), "topic", "undone"),
+    ("revisions", "action"): get_args(Revised),
     ("verdicts", "action"): ("confirmed", "rejected", "undone"),
     ("verdicts", "kind"): get_args(InferenceKind),
     ("inferences", "kind"): get_args(InferenceKind),
@@ -226,7 +229,7 @@ def restore(store: Store, folder: Folder, progress: Callable[[int], None] | None
         raise InputError("The export is of an empty memory, so there is nothing to import.")
     with _fitting(store), store.writing():
         if fresh := tables.is_empty(store):
-            rows = {table: _rows(folder, table) for table in tables.TABLES}
+            rows = {table: _rows(folder, table) if n else () for table, n in counts.items()}
             tables.restore(store, key, rows | {"episodes": episodes()})
         elif not _holds(store, counts, (row[0] for row in episodes())):
             raise InputError(
@@ -287,6 +290,9 @@ def _verified(folder: Folder) -> tuple[str, dict[str, int]]:
     counts = {}
     for table in tables.TABLES:
         with _reading(name := f"{table}.jsonl"):
+            if table in _ADDED_LATER and name not in sums and not (folder / name).is_file():
+                counts[table] = 0
+                continue
             if sums.get(name) not in (None, _checksum(_lines(folder / name))):
                 raise InputError(f"It {_CHANGED}")
             counts[table] = sum(1 for _ in _lines(folder / name))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stilltrue.arguments import parse
 from stilltrue.consolidate.forgetting import Forgetting
+from stilltrue.consolidate.versions import Versions
 from stilltrue.errors import InputError
 from stilltrue.importers.conversation import Conversation, Skipped
 from stilltrue.records import REPORTED, Episode, Imported, Message, Scope
@@ -78,6 +79,7 @@ def store_export(
     conversations = total = added = 0
     skipped: list[str] = []
     replaced: list[str] = []
+    versions = Versions(store, scope.space, now)
 
     def skip(reason: str) -> None:
         if len(skipped) <= _MOST_REASONS:
@@ -85,10 +87,11 @@ def store_export(
 
     def messages() -> Iterator[Message]:
         nonlocal conversations, total
-        for record in read_export(path, own_writing, me, scope.user):
-            if isinstance(record, Skipped):
-                skip(record.reason)
+        for result in read_export(path, own_writing, me, scope.user):
+            if isinstance(result, Skipped):
+                skip(result.reason)
                 continue
+            record = versions.take(result)
             conversations += 1
             replaced.extend(store.episodes.imported_as(scope.space, record.replaces).values())
             repeats = _stored_otherwise(store, scope, record)
@@ -104,12 +107,19 @@ def store_export(
                 else:  # a forked conversation repeats the messages of its parent
                     yield replace(message, id_is_global=True)
 
-    for batch in _batches(messages()):
-        stored = store_messages(store, batch, forgetting, imported=True)
-        total += len(batch)
-        added += sum(kept is sent.episode for kept, sent in zip(stored, batch, strict=True))
-        if progress:
-            progress(len(batch))
+    try:
+        for batch in _batches(messages()):
+            stored = store_messages(store, batch, forgetting, imported=True)
+            total += len(batch)
+            added += sum(kept is sent.episode for kept, sent in zip(stored, batch, strict=True))
+            if progress:
+                progress(len(batch))
+    except InputError:
+        if total:  # all that could be read is stored
+            versions.settle()
+        raise
+    if total:
+        versions.settle()
     if replaced:
         erasure.drop_copies(store, replaced, now)
     if not total:

@@ -65,6 +65,8 @@ def turn_of(view: View, episode: Episode) -> Turn:
     # What it says on an excluded topic is read, so that it is there if the topic is allowed again.
     said = blank(episode.text, [*view.hidden_spans(episode.id), *secret_spans(episode.text)])
     recent = view.store.episodes.before(episode, _LOOK_BACK)
+    if not view.status(episode.id):  # an edit answers what came before the words that it replaced
+        recent = [each for each in recent if view.status(each.id) != "superseded"]
     before = list(takewhile(lambda each: episode.at - each.at <= ANSWERED_WITHIN, recent))
     asked = before[0] if before and before[0].role == "assistant" else None
     # The models know dialogues. After a turn that got no reply, they take the next for a paste.

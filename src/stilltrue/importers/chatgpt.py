@@ -42,6 +42,7 @@ def read(record: dict[str, Any]) -> Conversation | Skipped:
         turns,
         created=as_time(record.get("create_time")),
         updated=as_time(record.get("update_time")),
+        is_whole=True,
     )
     if isinstance(result, Skipped):
         return result

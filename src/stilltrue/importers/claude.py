@@ -26,6 +26,7 @@ def read(record: dict[str, Any]) -> Conversation | Skipped:
         _branch([as_dict(message) for message in record["chat_messages"]]),
         created=as_time(record.get("created_at")),
         updated=as_time(record.get("updated_at")),
+        is_whole=True,
     )
 
 

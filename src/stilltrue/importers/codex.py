@@ -25,11 +25,13 @@ def read_rows(rows: Iterable[Row]) -> Iterator[Result]:
     session: dict[str, Any] = {}
     events: list[Turn] = []
     items: list[Turn] = []
+    rolled_back = False
     for _, row in rows:
         payload, at = as_dict(row.get("payload")), as_time(row.get("timestamp"))
         if row.get("type") == "session_meta":
             session = session or payload  # a fork replays its parent's after its own
         elif payload.get("type") == "thread_rolled_back":
+            rolled_back = True
             prompts = [n for n, turn in enumerate(events) if turn.role == "user"]
             _roll_back(events, prompts, payload.get("num_turns"))
             # Injected items have the user's role and no typed words, and open no turn.
@@ -49,7 +51,9 @@ def read_rows(rows: Iterable[Row]) -> Iterator[Result]:
         yield Skipped("a sub-agent's session")
     else:
         turns = list(_identified(events or items, session))
-        yield assemble("codex", as_text(session.get("id")), turns, shared_ids=True)
+        yield assemble(
+            "codex", as_text(session.get("id")), turns, shared_ids=True, is_whole=rolled_back
+        )
 
 
 def _roll_back(turns: list[Turn], prompts: list[int], count: object) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Any
@@ -12,6 +12,14 @@ from stilltrue.records.times import FURTHEST_AHEAD
 
 _LONGEST_KEY = 200
 _LONGEST_SLIP = timedelta(days=1)  # of a clock, as when it changes zone
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where a document lies, by which a later version of it is known."""
+
+    path: str
+    modified: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +35,11 @@ class Conversation:
     # has all of the latter, it does not need the former.
     same_words: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] = ()
     replaces: tuple[str, ...] = ()  # ids of these same words, stored as if not the user's own
+    # What tells a later version of it. Of a document: where it lies. Of a chat: whether any message
+    # that it lacks was edited away, and when it last changed, if an edit keeps a message's id.
+    place: Place | None = field(default=None, compare=False)
+    is_whole: bool = field(default=False, compare=False)
+    edited_at: datetime | None = field(default=None, compare=False)
 
     def renamed(self, ids: Mapping[str, str]) -> "Conversation":
         """With new ids for some messages. A store that has one by its old id keeps that."""
@@ -35,7 +48,7 @@ class Conversation:
             for each in self.messages
         )
         same = tuple(((new,), (old,)) for old, new in ids.items() if new != old)
-        return Conversation(self.id, messages, same)
+        return replace(self, messages=messages, same_words=same)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +82,8 @@ def assemble(
     created: datetime | None = None,
     updated: datetime | None = None,
     shared_ids: bool = False,
+    is_whole: bool = False,
+    edited_at: datetime | None = None,
 ) -> Result:
     """The conversation that the visible ones among `turns` make.
 
@@ -84,7 +99,9 @@ def assemble(
     if shared_ids:
         visible = list({turn.id: turn for turn in visible}.values())
     messages = _messages(product if shared_ids else conversation, visible, start)
-    return Conversation(conversation, messages)
+    return Conversation(
+        conversation, messages, is_whole=is_whole and bool(key), edited_at=edited_at
+    )
 
 
 def _messages(

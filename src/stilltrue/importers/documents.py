@@ -75,7 +75,7 @@ def _collected(
     if isinstance(result, Conversation):
         own = {each["id"] for each in result.messages}
         others = tuple(id for id in replaces if id not in own)
-        return replace(result, same_words=tuple(same_words), replaces=others)
+        return replace(result, same_words=tuple(same_words), replaces=others, place=file.place)
     return Skipped(f"{file.name}: {result.reason}")
 
 

@@ -14,7 +14,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from stilltrue.errors import InputError
 from stilltrue.importers import layout
-from stilltrue.importers.conversation import Skipped
+from stilltrue.importers.conversation import Place, Skipped
 
 # Chat JSON shrinks about tenfold; a zip built to fill a disk shrinks a thousandfold.
 MAX_RATIO = 200
@@ -49,6 +49,7 @@ class File:
     size: int
     essential: bool  # whether the import is incomplete without it
     allowance: _Allowance
+    place: Place
     depth: int = 0  # how many archives it is inside
 
     @property
@@ -90,9 +91,10 @@ def find_files(path: Path) -> list[File | Skipped]:
 
 
 def _on_disk(path: Path, name: str, essential: bool) -> File:
-    size = path.stat().st_size
+    stat = path.stat()
+    size, place = stat.st_size, Place(str(path.resolve()), stat.st_mtime)
     limit = min(MAX_EXPANSION, max(ALWAYS_ALLOWED, MAX_RATIO * size))
-    return File(name, lambda: path.open("rb"), size, essential, _Allowance(limit))
+    return File(name, lambda: path.open("rb"), size, essential, _Allowance(limit), place)
 
 
 def _walk(folder: Path) -> list[PurePath]:
@@ -143,7 +145,8 @@ def member(file: File, archive: ZipFile, entry: ZipInfo) -> File:
     file.allowance.spend(entry.file_size, name)
     essential = layout.names_conversations(PurePath(name))
     opener = partial(archive.open, entry)
-    return File(name, opener, entry.file_size, essential, file.allowance, file.depth + 1)
+    place = replace(file.place, path=f"{file.place.path}/{entry.filename}")
+    return File(name, opener, entry.file_size, essential, file.allowance, place, file.depth + 1)
 
 
 @contextmanager

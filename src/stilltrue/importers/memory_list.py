@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 from typing import Any
@@ -78,7 +79,9 @@ def _collected(file: File, turns: list[Turn]) -> Result:
         for turn in turns:
             turn.extra["metadata"]["vouched"] = True
     result = collect("memories", file.path.name, turns)
-    return Skipped(f"{file.name}: {result.reason}") if isinstance(result, Skipped) else result
+    if isinstance(result, Skipped):
+        return Skipped(f"{file.name}: {result.reason}")
+    return replace(result, place=file.place)
 
 
 def _items(lines: list[str]) -> Iterator[tuple[str, str]]:

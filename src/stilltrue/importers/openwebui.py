@@ -30,6 +30,8 @@ def read(record: dict[str, Any]) -> Result:
         active_branch(turns, parents, leaf) if turns else [],
         created=as_time(record.get("created_at")),
         updated=as_time(chat.get("timestamp")),
+        is_whole=True,
+        edited_at=as_time(record.get("updated_at")),
     )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import IO, Any
 
 from stilltrue.errors import InputError
@@ -27,6 +28,7 @@ class _Sent:
     sender: str
     name: str
     turn: Turn
+    edited_at: datetime | None
 
 
 def recognises(head: bytes) -> bool:
@@ -82,7 +84,9 @@ def _chat(chat: dict[str, Any], sent: list[_Sent], me: str, owner: Owner, place:
         else replace(each.turn, extra=each.turn.extra | owner.other(each.name))
         for each in sent
     ]
-    return assemble("telegram", peer, turns)
+    times = (at for each in sent for at in (each.edited_at, each.turn.at) if at)
+    edited_at = max(times, default=None) if any(each.edited_at for each in sent) else None
+    return assemble("telegram", peer, turns, edited_at=edited_at)
 
 
 def _sent(message: dict[str, Any]) -> _Sent | None:
@@ -95,7 +99,9 @@ def _sent(message: dict[str, Any]) -> _Sent | None:
     key = digest(message.get("id") or (at, text))
     turn = Turn(key, "user", text, at, {"origin": "forwarded"} if is_borrowed else {})
     name = as_text(message.get("from")).strip() or "Deleted account"
-    return _Sent(_sender(message.get("from_id")) or name, name, turn)
+    edited = as_text(message.get("edited")).replace("T", " ")
+    edited_at = as_time(message.get("edited_unixtime")) or shown_time(edited)
+    return _Sent(_sender(message.get("from_id")) or name, name, turn, edited_at)
 
 
 def _part(part: object) -> str:

@@ -234,6 +234,13 @@ class View:
         """The owner may ask to see what they had forgotten. Secrets and exclusions still hold."""
         return shown(self.sealed(episode)[start:end]) if asked_for else HIDDEN
 
+    def status(self, episode: str, then: datetime | None = None) -> Status | None:
+        """What a later version of its file has made of an episode, now or by a time."""
+        found = self.cache.replaced.get(episode)
+        if not found or found.action == "restored" or (then and ticks(then) < found.at):
+            return None
+        return found.action
+
     def citation(self, episode: Episode) -> str | None:
         return self._without_hidden_heading(episode).citation
 

@@ -62,9 +62,9 @@ def _seen(view: View) -> Mask:
 
 
 def _withheld(view: View) -> Mask:
-    """Reported words are out of recall too, but their owner may read them."""
+    """Reported and replaced words are out of recall too, but their owner may read them."""
     index = view.index
-    withheld: Mask = ~index.visible(view.scope.space) & (index["cues"] & HEARSAY == 0)
+    withheld: Mask = ~index.visible_at(view.scope.space, -np.inf) & (index["cues"] & HEARSAY == 0)
     return withheld
 
 
@@ -111,6 +111,7 @@ def _turns(view: View, episodes: dict[int, Episode], withheld: Mask) -> Iterator
                 view.citation(each),
                 hidden,
                 int(seqs[row]) in pending,
+                view.status(each.id),
             ),
         )
 

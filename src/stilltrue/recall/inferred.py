@@ -21,7 +21,7 @@ def stands(view: View, entry: Entry, outdated_too: bool = False) -> bool:
         return False
     for id in entry.sources.split():
         if id.startswith("e_"):
-            if view.hides_part(id):
+            if view.hides_part(id) or view.status(id):
                 return False
         elif not (fact := view.fact(id)) or not (outdated_too or fact.status == "current"):
             return False

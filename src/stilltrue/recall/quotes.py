@@ -59,7 +59,11 @@ class Quotes:
         offset = max(span.start - LONGEST, 0)
         nearby = sentences(episode.text[offset : span.end + LONGEST])
         touched = [(a, b) for a, b in nearby if a + offset < span.end and span.start < b + offset]
-        if touched and touched[-1][1] - touched[0][0] <= LONGEST:
+        if (
+            not self._view.status(episode.id)
+            and touched
+            and touched[-1][1] - touched[0][0] <= LONGEST
+        ):
             bounds = (touched[0][0] + offset, touched[-1][1] + offset)
             held = self.stated_in(episode.id, bounds)
             # "Yes" or "she starts in May" needs the turn before, which the fact has supplied.

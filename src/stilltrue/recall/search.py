@@ -132,7 +132,8 @@ def _episodes(
     among: Mask | None,
 ) -> Iterator[Hit]:
     index = view.index
-    allowed = index.visible(view.scope.space)
+    space, then = view.scope.space, min(filter(None, (as_of, known_at)), default=None)
+    allowed = index.visible_at(space, then.timestamp()) if then else index.visible(space)
     if among is not None:
         allowed = allowed & among
     for column, limit in (("at", as_of), ("learned_at", known_at)):
@@ -159,7 +160,7 @@ def _episodes(
                 text,
                 score,
                 episode.at,
-                None,
+                view.status(episode.id, then),
                 cited,
                 path,
                 view.metadata(episode),

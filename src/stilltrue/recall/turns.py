@@ -96,7 +96,7 @@ class Turns:
         index = self._view.index
         rows: list[int] = []
         while index["role"][row] != USER and len(rows) < _STEPS_BACK:
-            if (row := int(index["previous"][row])) == NONE:
+            if (row := index.beside(row, "previous")) == NONE:
                 break
             rows.append(row)
         return rows
@@ -137,7 +137,7 @@ class Turns:
         if not words or said_already or plain(words) in page.said:
             return None
         page.said.add(plain(words))
-        statuses = {each.fact.status for each in stated}
+        statuses = {each.fact.status for each in stated} | {self._view.status(episode.id)}
         mark = " [outdated]" if statuses & {"superseded", "expired"} else ""
         mark = mark or (" [may be outdated]" if "doubted" in statuses else "")
         ours = episode.is_owners or episode.role == "assistant"

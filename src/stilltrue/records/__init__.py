@@ -227,7 +227,7 @@ class Hit:
     text: str
     score: float
     at: datetime
-    status: Status | None = None  # of a fact
+    status: Status | None = None  # of a fact, or of a passage that a later version puts in doubt
     citation: str | None = None  # of a document: its name, and the page or heading
     path: tuple[
         str, ...

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from stilltrue.records import Action
+from stilltrue.records import Action, Status
 from stilltrue.records.reasons import Code
 
 # Why words are not shown. All of a message may be withheld, or sealed for lived memory. A part may
@@ -25,6 +25,7 @@ class Turn:
     citation: str | None
     hidden: tuple[Hidden, ...]
     pending: bool  # it has yet to be read for facts
+    status: Status | None = None  # "superseded" or "doubted", by a later version of its file
 
 
 @dataclass(frozen=True, slots=True)

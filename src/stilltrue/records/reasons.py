@@ -7,7 +7,7 @@ Code = Literal[
     "unsupported", "suspected", "retracted", "decided", "corrected", "answered", "cause_rejected",
     "cause_retracted", "agent_weighed", "agent_answered", "llm_verdict", "may_be_stale",
     "topic_came_up", "question_put", "asked_to_forget", "holds_secret", "reread",
-    "cause_corrected",
+    "cause_corrected", "revised", "perhaps_revised",
 ]  # fmt: skip
 
 HELD: frozenset[Code] = frozenset({"suspected", "retracted"})  # quarantined, though it was said
@@ -38,4 +38,6 @@ SENTENCES: dict[Code, str] = {
     "holds_secret": "it seems to hold a password, a key or an identifying number",
     "reread": "its message was read again",
     "cause_corrected": "its cause was corrected",
+    "revised": "a later version of its document or chat no longer says so",
+    "perhaps_revised": "what may be a later version of its document no longer says so",
 }

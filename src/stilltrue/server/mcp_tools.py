@@ -203,10 +203,11 @@ def _why(memory: Memory, id: str) -> Explanation:
 def _hit(memory: Memory, hit: Hit) -> dict[str, Any]:
     text = hit.text[:_LONGEST_HIT] + "…" * (len(hit.text) > _LONGEST_HIT)
     found: dict[str, Any] = {"id": hit.id, "kind": hit.kind, "at": hit.at, "text": text}
+    found["status"] = hit.status
     if hit.kind == "fact":
         why = _why(memory, hit.id)
         later = _quotes(why.causes)  # a doubted fact is never stated alone
-        found |= {"status": hit.status, "speaker": why.fact.speaker, "said_later": later}
+        found |= {"speaker": why.fact.speaker, "said_later": later}
     return {name: value for name, value in (found | {"source": hit.citation}).items() if value}
 
 

@@ -42,7 +42,9 @@ class _Derivation:
             with view.reading():
                 known, ids = known_facts(view), inferences.episode_ids()
                 read = view.index.testimony()
-                withheld = store.episodes.seqs(filter(None, view.cache.withheld)).values()
+                withheld = store.episodes.seqs(
+                    filter(None, [*view.cache.withheld, *view.cache.replaced])
+                ).values()
                 read[view.index.rows_of([*unread, *withheld])] = False
                 units = [*sittings.units(view, known, ids, read)]
                 units += corrections.units(view, ids, read)

@@ -10,7 +10,7 @@ from stilltrue.records import ROLES, SITTING_GAP
 from stilltrue.records.times import DATED_FROM, UNDATED
 from stilltrue.state.passages import Passages
 from stilltrue.store import Store
-from stilltrue.store.account import Mirror
+from stilltrue.store.account import TICKS_A_SECOND, Mirror
 from stilltrue.store.episode_features import FEATURES, HEARSAY, SECRETS, TESTIMONY, code_of
 from stilltrue.store.matrix import Column, Mask, Rows
 from stilltrue.text.secrets import secret_spans
@@ -27,7 +27,8 @@ class EpisodeIndex(Mirror):
         super().__init__(store)
 
     def _reset(self) -> None:
-        self._withheld_seen = 0
+        self._withheld_seen = self._revisions_seen = 0
+        self.replaced: dict[int, float] = {}  # when a later version replaced each of these rows
         self._columns = {name: Column(FEATURES[name]) for name in FEATURES.names or ()}
         self._columns |= {name: Column(np.int32) for name in _LINKS}
         self._latest: dict[int, int] = {}  # the last row of each conversation
@@ -56,6 +57,13 @@ class EpisodeIndex(Mirror):
                 self._withheld += self.rows_of([episode]).tolist()
                 self._visible.clear()
             self._withheld_seen = seq
+        for revision in self._store.revisions.after(self._revisions_seen):
+            for row in self.rows_of([revision.episode_seq]).tolist():
+                self.replaced[row] = revision.at / TICKS_A_SECOND
+                if revision.action != "superseded":
+                    del self.replaced[row]
+            self._visible.clear()
+            self._revisions_seen = revision.seq
         self.passages.catch_up()
 
     @property
@@ -113,16 +121,28 @@ class EpisodeIndex(Mirror):
     def visible(self, space: str | None, spoken: bool = False) -> Mask:
         """What a space sees. `spoken` leaves out system prompts and tools. Do not change it."""
         if (space, spoken) not in self._visible:
-            visible = self.open_to(space)
-            # Reported words count only through the facts that passed: the rest may be planted.
-            visible &= self["cues"] & HEARSAY == 0
-            # An assistant's reply tends to repeat what it was asked not to remember.
-            replies = self["next"][self._withheld]
-            visible[replies[(replies != NONE) & (self["role"][replies] != USER)]] = False
+            visible = self.visible_at(space, np.inf)
             if spoken:
                 visible &= (self["role"] == USER) | (self["role"] == ASSISTANT)
             self._visible[space, spoken] = visible
         return self._visible[space, spoken]
+
+    def visible_at(self, space: str | None, then: float) -> Mask:
+        """With the words that a later version had not yet replaced by that time."""
+        visible = self.open_to(space)
+        # Reported words count only through the facts that passed: the rest may be planted.
+        visible &= self["cues"] & HEARSAY == 0
+        # An assistant's reply tends to repeat what it was asked not to remember.
+        replies = self["next"][self._withheld]
+        visible[replies[(replies != NONE) & (self["role"][replies] != USER)]] = False
+        visible[[row for row, at in self.replaced.items() if at <= then]] = False
+        return visible
+
+    def beside(self, row: int, link: str) -> int:
+        """The "previous" or "next" row, passing over what was edited away."""
+        while (row := int(self[link][row])) in self.replaced:
+            pass
+        return row
 
     def between(self, since: datetime | None, before: datetime | None) -> Mask:
         """What was said from one time and before another. Undated words are in no range."""
@@ -143,7 +163,7 @@ class EpisodeIndex(Mirror):
         for link in ("previous", "next"):
             row = own
             for _ in range(count):
-                if (row := int(self[link][row])) == NONE:
+                if (row := self.beside(row, link)) == NONE:
                     break
                 rows.append(row)
         return sorted(row for row in rows if row == own or self.visible(space)[row])

@@ -8,10 +8,12 @@ import numpy as np
 
 from stilltrue.records import Event, Fact
 from stilltrue.state.replay import FactState, replay
+from stilltrue.state.revised import with_revisions
 from stilltrue.store import Store
 from stilltrue.store.account import Mirror, ticks
 from stilltrue.store.facts import EventRow, FactRow
 from stilltrue.store.matrix import Column, Matrix
+from stilltrue.store.revisions import Revision
 from stilltrue.store.vectors import unpacked
 
 
@@ -21,7 +23,7 @@ class FactCache(Mirror):
         super().__init__(store)
 
     def _reset(self) -> None:
-        self._seen = {"facts": 0, "events": 0, "vectors": 0, "withheld": 0}
+        self._seen = {"facts": 0, "events": 0, "vectors": 0, "withheld": 0, "revisions": 0}
         self.stored: dict[str, FactRow] = {}
         self.log: dict[str, list[EventRow]] = defaultdict(list)
         self._records: dict[str, dict[str | None, tuple[FactState, Fact] | None]] = {}
@@ -39,6 +41,7 @@ class FactCache(Mirror):
         self.redacted: set[str] = set()  # episodes that an erasure took some words from
         self.last_offer: EventRow | None = None
         self.withheld: set[str | None] = set()
+        self.replaced: dict[str | None, Revision] = {}  # episodes, by a later version of their file
         self.implications: dict[str, list[str]] = defaultdict(list)
         self.implying: dict[str, list[str]] = defaultdict(list)  # facts, by their guesses' topics
         self.rows_by_topic: dict[str, list[int]] = defaultdict(list)
@@ -70,6 +73,11 @@ class FactCache(Mirror):
             else:
                 self.withheld_spans[episode].append((start, end))
             seen["withheld"] = seq
+        for revision in store.revisions.after(seen["revisions"]):
+            self.replaced[revision.episode], seen["revisions"] = revision, revision.seq
+            if revision.action == "restored":
+                del self.replaced[revision.episode]
+            self._touch_with_effects(self.touched_by(revision.episode))
         if rows := store.vectors.facts(seen["vectors"]):
             self._take_vectors(rows)
             seen["vectors"] = rows[-1][0]
@@ -80,6 +88,8 @@ class FactCache(Mirror):
         self._touch(event.fact)
         if event.episode:
             self._by_episode[event.episode][event.fact] = None
+        if self.replaced and event.code == "said_again":
+            self._touch_with_effects([event.fact])
         if event.action == "expired":
             self._expiring.pop(event.fact, None)
         if event.action in ("rejected", "quarantined") or event.code == "corrected":
@@ -112,6 +122,12 @@ class FactCache(Mirror):
             self.changed.append(id)
         self._records.pop(id, None)
 
+    def _touch_with_effects(self, ids: list[str]) -> None:
+        """These facts, and those that their messages bear on."""
+        episodes = {event.episode for id in ids for event in self.log[id] if event.episode}
+        for id in {id for episode in episodes for id in self.touched_by(episode)}:
+            self._touch(id)
+
     def events(
         self, id: str, space: str | None, known_at: datetime | None = None
     ) -> list[EventRow]:
@@ -121,13 +137,16 @@ class FactCache(Mirror):
         if hidden and any(e.action == "stated" for e in hidden) and not self._is_locked(id):
             # A statement may have taken its words from any of the turns that it cites.
             events = [event for event in events if event.action != "stated"]
-        return [
+        events = [
             event
             for event in events
             if (event.space is None or event.space == space)
             and (event.episode not in self.withheld or self._is_locked(id))
             and (known is None or event.recorded_at <= known)
         ]
+        if self.replaced and any(event.episode in self.replaced for event in events):
+            return with_revisions(events, self.log, self.replaced, known)
+        return events
 
     def _is_locked(self, id: str) -> bool:
         """A locked fact outlasts a request to forget the message that it came from."""
@@ -181,7 +200,7 @@ class FactCache(Mirror):
     def fact_then(self, id: str, space: str | None, then: datetime) -> Fact | None:
         """As it looked at that moment, before whatever came later."""
         limit = ticks(then)
-        if all(event.at <= limit for event in self.log.get(id, ())):
+        if not self.replaced and all(event.at <= limit for event in self.log.get(id, ())):
             return self.fact(id, space, then)
         standing = self.standing(id, space, until=then)
         return standing and standing.record(standing.has_expired(limit))

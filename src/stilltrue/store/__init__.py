@@ -14,6 +14,7 @@ from stilltrue.store.inferences import Inferences
 from stilltrue.store.notes import Notes
 from stilltrue.store.queue import Queue
 from stilltrue.store.requests import Requests
+from stilltrue.store.revisions import Revisions
 from stilltrue.store.settings import Settings
 from stilltrue.store.sqlite import SQLite
 from stilltrue.store.tallies import Tallies
@@ -30,6 +31,7 @@ class Store(Account):
         self.queue = Queue(self)
         self.episodes = Episodes(self)
         self.requests = Requests(self)
+        self.revisions = Revisions(self)
         self.facts = Facts(self)
         self.vectors = Vectors(self, self.queue)
         self.inferences = Inferences(self)

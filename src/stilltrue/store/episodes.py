@@ -198,6 +198,15 @@ class Episodes:
         [times] = self._account.rows(sql, self._account.owner)
         return time_of(max((int(at) for at in times if at is not None), default=None))
 
+    def last_seq(self) -> int:
+        return int(self._account.rows("SELECT max(seq) FROM episodes WHERE owner = ?")[0][0] or 0)
+
+    def outline(self, space: str | None, conversation: str) -> dict[str, tuple[int, int]]:
+        """The `seq` and the time of each of a conversation's messages, by id."""
+        sql = """SELECT id, seq, at FROM episodes
+                 WHERE owner = ? AND conversation = ? AND coalesce(space, '') = ?"""
+        return {id: (seq, at) for id, seq, at in self._account.rows(sql, conversation, space or "")}
+
     def last_said(self) -> str | None:
         """The id of the latest user message, erased or not."""
         sql = "SELECT id FROM episodes WHERE owner = ? AND role = 'user' ORDER BY seq DESC LIMIT 1"
@@ -241,6 +250,10 @@ class Episodes:
         """The same speaker's previous message in that conversation."""
         earlier = self.before(episode, 100)
         return next((e for e in earlier if e.role == "user" and e.speaker == episode.speaker), None)
+
+    def any_withheld(self, ids: Iterable[str]) -> bool:
+        sql = f"SELECT 1 FROM withheld w WHERE w.owner = ? AND {IN_FORCE} AND w.episode IN"
+        return bool(self._account.rows_among(sql, ids))
 
     def withheld(self, after: int) -> list[Row]:
         """Rows of `seq`, the episode's id and `seq`, and the span."""

@@ -42,7 +42,7 @@ class Ruling(NamedTuple):
 
 _SELECT = f"SELECT {', '.join(Entry._fields)} FROM inferences i WHERE owner = ?"
 _SEEN = "AND (space IS NULL OR space = ?)"
-_LOGS = ("episodes", "events", "withheld", "erasures", "verdicts", "fact_vectors")
+_LOGS = ("episodes", "events", "withheld", "erasures", "verdicts", "fact_vectors", "revisions")
 
 
 def _entries(rows: list[Row]) -> list[Entry]:

@@ -217,8 +217,20 @@ def _requests(_: Dialect) -> list[str]:
     ]
 
 
+def _revisions(sql: Dialect) -> list[str]:
+    return [
+        f"""CREATE TABLE revisions (
+            seq {sql.seq}, owner BIGINT NOT NULL REFERENCES users (seq), episode TEXT NOT NULL,
+            action TEXT NOT NULL, at BIGINT NOT NULL,
+            FOREIGN KEY (owner, episode) REFERENCES episodes (owner, id))""",
+        "CREATE INDEX revisions_by_owner ON revisions (owner, seq)",
+        *_append_only(sql, "revisions"),
+    ]
+
+
 MIGRATIONS: list[tuple[str, Callable[[Dialect], list[str]]]] = [
     ("the log and its indexes", _first),
     ("codes for events", _event_codes),
     ("requests to forget", _requests),
+    ("later versions of files", _revisions),
 ]

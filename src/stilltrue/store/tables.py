@@ -17,6 +17,7 @@ TABLES: Mapping[str, tuple[str, ...]] = {
     "facts": (*FactRow._fields[1:], "digest"),
     "events": EventRow._fields[1:],
     "withheld": ("episode", "span_start", "span_end", "request", "asks"),
+    "revisions": ("episode", "action", "at"),
     "erasures": ("id", "at"),
     "tombstones": ("digest", "at", "decision"),
     "verdicts": Ruling._fields,
@@ -28,7 +29,7 @@ TABLES: Mapping[str, tuple[str, ...]] = {
     "note_sources": ("kind", "id", "source"),
     "pending": ("episode", "task", "place"),
 }  # fmt: skip
-LOGS = ("episodes", "events", "withheld", "erasures", "verdicts")  # these only ever grow
+LOGS = ("episodes", "events", "withheld", "revisions", "erasures", "verdicts")  # only ever grow
 _PAGE = 2000
 _IF_SET_BEFOREHAND = {
     "settings": "ON CONFLICT DO NOTHING",

@@ -7,6 +7,10 @@ import { PAGE, button, drawer, empty, heading, link, pager, pill, region, tabs }
 import { withheld } from "./withheld.js";
 import { HIDDEN, count, date, speaker } from "./words.js";
 
+const REVISED = {
+  superseded: "A later version replaced this, so it is no longer used.",
+  doubted: "What may be a later version says otherwise, so this is used with a warning.",
+};
 const isFile = (turn) => ["document", "journal"].includes(turn.origin);
 const noun = ({ name, opening }) =>
   (isFile(opening) ? "document" : name ? "conversation" : "message");
@@ -95,10 +99,11 @@ function read(each, query) {
 }
 
 function turn(said, oneOfMany) {
-  const { id, text, role, at, citation, hidden } = said;
+  const { id, text, role, at, citation, hidden, status } = said;
   return h("div.conversation",
     h(`div.turn.${role === "user" ? "theirs" : "reply"}`,
       h("span.who", speaker(said)), h("p", text)),
+    status && h("p.notice.doubt", REVISED[status]),
     hidden.map((reason) => h("p.notice.doubt", HIDDEN[reason],
       reason === "withheld" && mayUndo() && h("a", { href: "#/said/withheld" }, "See or restore it"))),
     h("div.conversation-foot",
