@@ -154,3 +154,50 @@ def test_correcting_an_earlier_wording_corrects_the_latest(memory):
     old = memory.remember("My daughter is called Nora.")
     memory.correct(old.id, "My daughter is called Noor.")
     assert [memory.correct(old.id, "My daughter is called Nur.")] == memory.facts()
+
+
+def order(memory, message):
+    memory.add(message, "chat")
+    memory.consolidate()
+
+
+@pytest.mark.parametrize(
+    ("old", "message", "new"),
+    [
+        (
+            "I am allergic to peanuts and shellfish.",
+            "Change the bit about my allergy to say I'm allergic to shellfish.",
+            "I'm allergic to shellfish.",
+        ),
+        ("I live in Derby.", "In your memory, change Derby to Dudley.", "I live in Dudley."),
+        (
+            "I work as a nurse.",
+            "Please correct what you have about my job: I work as a midwife",
+            "I work as a midwife.",
+        ),
+    ],
+)
+def test_an_order_in_chat_is_a_correction(memory, clock, old, message, new):
+    live(memory, clock, "I keep bees.", old)
+    before = memory.facts(None)
+    order(memory, message)
+    assert [fact.text for fact in memory.facts()] == ["I keep bees.", new]
+    assert memory.facts()[1].valid_from == before[1].valid_from
+    assert [each.code for each in memory.decisions()] == ["corrected"]
+    memory.undo()
+    assert memory.facts(None) == before and memory.forgotten() == []
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Change the bit about my bees to sound funnier.",
+        "Change the bit about my salary to say I earn 50k.",
+        {"role": "user", "name": "Ben", "content": "Change the bit about bees to wasps."},
+    ],
+)
+def test_an_order_that_is_not_the_owners_or_names_no_fact_corrects_nothing(memory, message):
+    bees = memory.remember("I keep bees.")
+    order(memory, message)
+    assert memory.why(bees.id).fact.status == "current"
+    assert memory.decisions() == memory.forgotten() == []

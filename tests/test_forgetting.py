@@ -171,6 +171,20 @@ def test_a_request_is_heard_later_if_the_model_fails_at_first(memory, monkeypatc
     assert knows(memory, "bees") and not knows(memory, "Stripe")
 
 
+def test_the_model_reads_a_message_once_whichever_process_consolidates(memory, monkeypatch, sql):
+    read, seen = RequestReader.read, []
+    monkeypatch.setattr(
+        RequestReader, "read", lambda self, text: seen.append(text) or read(self, text)
+    )
+    cued = ["Delete the file.", "Please forget my address."]
+    memory.add(["I live at 14 Elm Road.", *cued], "chat")
+    assert "address" not in str(sql("SELECT body FROM notes"))
+    with Memory() as other:
+        other.consolidate()
+    assert seen == cued and not knows(memory, "Elm")
+    assert sql("SELECT id FROM notes WHERE kind = 'request'") == []
+
+
 def test_what_the_released_version_hid_can_be_brought_back(memory, sql):
     [said] = chat(memory, ALLERGY)
     sql("INSERT INTO withheld (owner, episode) SELECT owner, id FROM episodes")

@@ -21,6 +21,7 @@ class Examples:
     remarks: list[Statement]  # facts from ordinary chat, which seldom outdate anything
     turns: list[Turn]
     needs: Needs
+    real_turns: list[str]  # what people typed to ChatGPT, less the chats that are set aside
 
 
 def load(data: Path) -> Examples:
@@ -38,4 +39,5 @@ def load(data: Path) -> Examples:
         remarks=remarks,
         turns=turns + exchanges.after_other_tasks(turns, 1500),
         needs=needs.load(data, written, messages),
+        real_turns=[each.turn for each in exchanges.unlabelled(data)["sharegpt"]],
     )

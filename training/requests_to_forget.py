@@ -1,25 +1,31 @@
-"""Train the request reader: whether a message asks to forget, in which words, and what."""
+"""Train the request reader: whether a message asks to forget or to correct, and what."""
 
 import json
 import random
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import get_args
 
 import corpus
+import exchanges
 import torch
 from adapter import DEVICE, Adapted, batched, fit
+from examples import Examples
 from noise import careless
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from stilltrue.models.hub import Checkpoint
-from stilltrue.models.requests import CUE
+from stilltrue.models.requests import CUE, windows
 from stilltrue.records import Asks
 from stilltrue.text.plain import fold
+from stilltrue.text.wrappers import own_words
 
-LABELS = ("none", *get_args(Asks))
-THRESHOLD = 0.85
+LABELS = ("none", *get_args(Asks), "change")
+RATE = 1.5e-3
+# Chosen on the held-out examples. What hides words at once must be surer than a change, which
+# acts only if it finds its fact, and than a return to the record, which hides nothing.
+THRESHOLDS = dict.fromkeys(LABELS[1:], 0.95) | {"on": 0.85, "change": 0.85}
+TAGS = 3  # for each word: is it of the request, of the name, of the new wording?
 OPENINGS = ["ok ", "Oh, ", "Hey, ", "Actually, ", "Wait, ", "Hmm, ", "Sorry, ", "Also, ", "btw "]
 CLOSINGS = [" Thanks.", " please", " thx", " OK?", " Thank you!", " lol"]
 TURNS = [" Anyway, ", " Now, ", " Moving on: ", " Different question: ", " ", " Also, "]
@@ -30,18 +36,18 @@ _REQUEST = re.compile(r"\[.*?\]")
 @dataclass(frozen=True)
 class Example:
     label: str
-    marked: str  # [the request], and within it {the name}
+    marked: str  # [the request], within it {the name}, and «the new wording»
 
-    def parsed(self) -> tuple[str, list[tuple[bool, bool]]]:
-        """The text, and whether each character is part of the request and of the name."""
-        text, marks, asking, naming = "", [], False, False
+    def parsed(self) -> tuple[str, list[tuple[bool, bool, bool]]]:
+        """The text, and each character's tags."""
+        text, marks, asking, naming, wording = "", [], False, False, False
         for character in self.marked:
-            if self.label != "none" and character in "[]{}":
+            if self.label != "none" and character in "[]{}«»":
                 asking = character == "[" or (asking and character != "]")
-                naming = character == "{"
+                naming, wording = character == "{", character == "«"
             else:
                 text += character
-                marks.append((asking, naming))
+                marks.append((asking, naming, wording))
         return fold(text), marks
 
 
@@ -50,6 +56,19 @@ def written() -> list[Example]:
         Example(label, line if label == "none" or "[" in line else f"[{line}]")
         for label, line in corpus.labelled("forgetting", LABELS)
     ]
+
+
+def everyday(known: Examples) -> list[Example]:
+    """What the model is shown of ordinary turns, none of which asks for anything."""
+    turns = [turn.exchange.turn for turn in exchanges.written()] + known.real_turns
+    turns += [m.text for m in corpus.messages() if all(s.kind != "forget" for *_, s in m.marks)]
+    texts = (fold(own_words(turn)) for turn in turns)
+    return [Example("none", text[a:b]) for text in texts for a, b in windows(text)]
+
+
+def is_held_out(example: Example) -> bool:
+    """One in twelve is kept from training, for choosing the thresholds."""
+    return int(corpus.key(example.marked), 16) % 12 == 0
 
 
 class Mixer:
@@ -64,23 +83,17 @@ class Mixer:
         self.news = [text for text in self.news if len(text) < 55]
         bare = [m.text for m in messages if not m.marks and not CUE.search(fold(m.text))]
         self.questions = [text for text in bare if len(text) < 60 and text.endswith("?")]
-        self.names = [name for each in examples for name in _NAME.findall(each.marked)]
-        self.slots = {
+        named = (each.marked for each in examples if each.label == "named")
+        self.names = [name for marked in named for name in _NAME.findall(marked)]
+        self.slots = {slot: words.split("; ") for slot, words in corpus.table("destinations")} | {
             "name": self.names,
-            "place": dict(corpus.table("destinations"))["place"].split("; "),
+            "news": self.news + random.sample(self.statements, len(self.news)),
             "request": [
                 re.sub(r"[][{}]", "", each.marked)
                 for each in examples
-                if each.label != "none" and len(each.marked) < 40
+                if each.label not in ("none", "change") and len(each.marked) < 40
             ],
         }
-        self.chat = [
-            Example("none", m.text)
-            for m in messages
-            if len(m.text) < 240
-            and CUE.search(fold(m.text))
-            and all(s.kind != "forget" for *_, s in m.marks)
-        ]
 
     def varied(self, example: Example) -> Example:
         label, text, roll = example.label, example.marked, random.random()
@@ -114,49 +127,41 @@ class Mixer:
         return f"{{{random.choice(alike)}}}"
 
 
-def train(
-    base: Checkpoint, _: object = None, epochs: int = 5, start: Path | None = None
-) -> Adapted:
-    model = Adapted(base, 2 + len(LABELS), rank=16, pooling="none")
-    model.settings = {"labels": json.dumps(LABELS), "threshold": str(THRESHOLD)}
-    if start:
-        saved = model.resume(start)
-        model.head.load_state_dict({part: saved[f"head.{part}"] for part in ("weight", "bias")})
-        random.seed(1)
-    examples = written()
+def train(base: Checkpoint, known: Examples, epochs: int = 6) -> Adapted:
+    model = Adapted(base, TAGS + len(LABELS), rank=16, pooling="none")
+    model.settings = {"labels": json.dumps(LABELS), "thresholds": json.dumps(THRESHOLDS)}
+    examples = [each for each in written() if not is_held_out(each)]
+    chat = [each for each in everyday(known) if not is_held_out(each)]
     mixer = Mixer(examples)
 
     def epoch() -> list[Example]:
-        uncued = [e for e in examples if not CUE.search(fold(e.marked)) and random.random() < 0.7]
+        uncued = {e for e in examples if not CUE.search(fold(e.marked)) and random.random() < 0.7}
         drawn = [each for each in examples if each not in uncued]
         drawn += [each for each in examples if each.label in ("instead", "next", "whole")]
-        drawn += [each for each in examples if "<" in each.marked] * 4
-        return [*map(mixer.varied, drawn), *random.sample(mixer.chat, 100)]
+        drawn += [each for each in examples if each.label != "none" and random.random() < 0.4]
+        drawn += [each for each in examples if "<" in each.marked] * 3
+        return [*map(mixer.varied, drawn), *random.sample(chat, 500)]
 
     def loss(batch: list[Example]) -> torch.Tensor:
         texts, marks = zip(*(each.parsed() for each in batch), strict=True)
         encodings = model.tokenizer.encode_batch(list(texts))
         outputs = model.run([encoding.ids for encoding in encodings])
-        tags = torch.full((*outputs.shape[:2], 2), -1.0)
+        tags = torch.full((*outputs.shape[:2], TAGS), -1.0)
         for row, (encoding, marked) in enumerate(zip(encodings, marks, strict=True)):
-            found = [marked[start] for start, _ in encoding.offsets[1:-1]]
+            found = [marked[end - 1] for _, end in encoding.offsets[1:-1]]
             tags[row, 1 : 1 + len(found)] = torch.tensor(found)
         tags = tags.to(DEVICE)
         words = tags[..., 0] >= 0
         # The words that seem most like a request say which kind it is, however long the message.
         weights = outputs[..., 0].masked_fill(~words, -1e4).softmax(1)
-        kinds = (weights[..., None] * outputs[..., 2:]).sum(1)
+        kinds = (weights[..., None] * outputs[..., TAGS:]).sum(1)
         truth = torch.tensor([LABELS.index(each.label) for each in batch], device=DEVICE)
-        tagging = binary_cross_entropy_with_logits(outputs[..., :2][words], tags[words])
+        tagging = binary_cross_entropy_with_logits(outputs[..., :TAGS][words], tags[words])
         return cross_entropy(kinds, truth, label_smoothing=0.02) + 2 * tagging
 
     def length(example: Example) -> int:
         return len(example.marked)
 
-    fit(
-        model,
-        [batch for _ in range(epochs) for batch in batched(epoch(), 16, length)],
-        loss,
-        2e-3 if start else 3e-3,
-    )
+    batches = [batch for _ in range(epochs) for batch in batched(epoch(), 32, length)]
+    fit(model, batches, loss, RATE)
     return model

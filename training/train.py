@@ -12,7 +12,7 @@ import relevance
 import requests_to_forget
 import writer
 
-from stilltrue.models.hub import EMBEDDER, Checkpoint
+from stilltrue.models.hub import Checkpoint
 
 WEIGHTS = Path(__file__).parent.parent / "src/stilltrue/models/weights"
 MINILM = Checkpoint(
@@ -30,7 +30,7 @@ RECIPES = {
     "relevance": (relevance.train, MINILM),
     "judge": (judge.train, BASE),
     "gate": (gate.train, BASE),
-    "requests": (requests_to_forget.train, EMBEDDER),
+    "requests": (requests_to_forget.train, XSMALL),
 }
 
 

@@ -308,7 +308,7 @@ class Memory:
         if not check.text(evidence, "`evidence`", LONGEST_EVIDENCE).strip():
             raise InputError("A report needs `evidence`: the user's own words, quoted exactly.")
         request = self._engine.models.requests.read(evidence)
-        if request and request.asks not in ("on", "instead"):
+        if request and request.asks not in ("on", "instead", "change"):
             raise InputError("The user asked for this not to be remembered, so it was not.")
         author = self._scope.agent or access.agent_name(author)
         parts = _statement(text), evidence, self._scope, author, self._arrival()

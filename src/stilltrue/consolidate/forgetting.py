@@ -1,11 +1,12 @@
 """Carry out what a message asks to have forgotten.
 
 What a request points to is withheld as the message is stored. What it names is looked for at
-consolidation, once the earlier messages have given their facts.
+consolidation, once the earlier messages have given their facts. The model reads a message once:
+what it found is noted, without any words, until the message has been consolidated.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import astuple, replace
 
 from stilltrue.consolidate.named import find_named
 from stilltrue.decisions.facts import Decisions
@@ -19,6 +20,7 @@ from stilltrue.text.plain import overwritten
 from stilltrue.text.terms import terms
 
 NAMING = ("named", "instead")
+_NOTES = "request"
 _LONGEST_CONVERSATION = 100_000
 _PLEASANTRIES = frozenset(
     terms(
@@ -28,10 +30,10 @@ _PLEASANTRIES = frozenset(
 )
 
 
-def request_in(models: Models, episode: Episode) -> Request | None:
+def _may_ask(episode: Episode) -> bool:
     """Only the owner asks, and only of an assistant: a journal's entry is addressed to nobody."""
     asks = episode.is_owners and episode.origin not in ("journal", "remember")
-    return models.requests.read(episode.text) if asks and may_ask(episode.text) else None
+    return asks and may_ask(episode.text)
 
 
 class Forgetting:
@@ -40,31 +42,52 @@ class Forgetting:
     ) -> None:
         self._store, self._cache, self._models, self._decisions = store, cache, models, decisions
 
-    def hear(self, episodes: Iterable[Episode]) -> dict[str, Request]:
-        """The requests among messages that are about to be stored."""
+    def hear(self, episodes: Iterable[Episode]) -> dict[str, Request | None]:
+        """What the model finds in those messages, about to be stored, that might ask."""
         try:
-            found = {episode.id: request_in(self._models, episode) for episode in episodes}
+            return {e.id: self._models.requests.read(e.text) for e in episodes if _may_ask(e)}
         except ModelError:  # they must be stored all the same, and `settle` will hear them
             return {}
-        return {id: request for id, request in found.items() if request}
 
-    def take(self, episodes: Iterable[Episode], requests: Mapping[str, Request]) -> None:
+    def take(self, episodes: Collection[Episode], heard: Mapping[str, Request | None]) -> None:
         """Withhold what is asked and what is said off the record. Within the storing write."""
-        if requests or self._store.requests.any_switch():
+        for episode in episodes:
+            if episode.id in heard:
+                self._note(episode, heard[episode.id])
+        if any(heard.values()) or self._store.requests.any_switch():
             for episode in episodes:
-                self._take(episode, requests.get(episode.id))
+                self._take(episode, heard.get(episode.id))
+
+    def request_in(self, episode: Episode) -> Request | None:
+        """As it was noted. Only a message that is read again, or was missed, needs the model."""
+        if not _may_ask(episode):
+            return None
+        if (note := self._store.notes.get(_NOTES, episode.id)) is None:
+            self._note(episode, request := self._models.requests.read(episode.text))
+            return request
+        if not note:
+            return None
+        asks, words, named, stated, new = note
+        return Request(asks, tuple(map(tuple, words)), tuple(named), stated, new and tuple(new))
+
+    def finish(self, episode: Episode) -> None:
+        if _may_ask(episode):
+            self._store.notes.drop(_NOTES, [episode.id])
+
+    def _note(self, episode: Episode, request: Request | None) -> None:
+        self._store.notes.put(_NOTES, episode.id, astuple(request) if request else ())
 
     def readable(self, episodes: Iterable[Episode]) -> list[Episode]:
         """Each with spaces in place of the words that no fact may come from."""
         cache, found = self._cache, []
         for episode in episodes:
             # A request that was undone must not keep the rest of its message from being read.
-            request = request_in(self._models, episode)
+            request = self.request_in(episode)
             with self._store.reading():
                 cache.refresh()
                 hidden = [
                     *cache.withheld_spans.get(episode.id, ()),
-                    *(request.words if request else ()),
+                    *(request.asking if request else ()),
                 ]
                 hidden = [(0, len(episode.text))] if episode.id in cache.withheld else hidden
             found.append(replace(episode, text=overwritten(episode.text, sorted(hidden))))
@@ -72,7 +95,7 @@ class Forgetting:
 
     def settle(self, episode: Episode) -> bool:
         """Finish any request in it. True if no fact may come from it. Hold the work lock."""
-        store, request = self._store, request_in(self._models, episode)
+        store, request = self._store, self.request_in(episode)
         missed = request is not None and not store.requests.was_taken(episode.id)
         if missed or store.requests.any_switch():
             self._take(episode, request)
@@ -92,9 +115,10 @@ class Forgetting:
                 requests.add(cover[0], "on", [(episode.id, said)])
                 return
             requests.add(*cover, [(episode.id, None)])
-        if request is None or request.asks == "on" or requests.was_taken(episode.id):
+        if request is None or request.asks == "change":
             return
-        asks = request.asks
+        if (asks := request.asks) == "on" or requests.was_taken(episode.id):
+            return
         if cover and cover[1] != "next" and asks in ("this", "next", "off"):
             return
         hidden: list[tuple[str, Bounds | None]] = [(episode.id, None)]
@@ -134,12 +158,9 @@ class Forgetting:
 
     def _forget_named(self, episode: Episode, request: Request) -> None:
         store = self._store
-        if not store.requests.in_force(episode.id):
+        if request.asks == "change" or not store.requests.in_force(episode.id):
             return
-        rest = replace(episode, text=overwritten(episode.text, request.words))
-        turns = [turn for turn in store.episodes.before(episode, 200) if turn.is_owners]
-        turns = [turn for turn in turns if not store.requests.was_taken(turn.id)]
-        facts, spans = find_named(store, self._cache, self._models, request, rest, turns)
+        facts, spans = find_named(store, self._cache, self._models, request, episode)
         with store.writing():
             self._decisions.reject_as_asked(facts, episode)
             hidden = [(span.episode, (span.start, span.end)) for span in spans]

@@ -42,7 +42,8 @@ def store_messages(
         store.queue.add("index", places.items())
         if forgetting:
             # An import is read newest first, and what a request names may be in any older part.
-            named = {id for id, request in requests.items() if imported and request.asks == "named"}
+            naming = (id for id, r in requests.items() if r and r.asks in ("named", "change"))
+            named = set(naming if imported else ())
             places |= {seq: BULK for seq, episode in added.items() if episode.id in named}
             store.queue.add("consolidate", [p for p in places.items() if _may_state(added[p[0]])])
             forgetting.take(added.values(), requests)

@@ -1,7 +1,8 @@
-"""Find the facts and the words that a request to forget names, as in "forget my address"."""
+"""Find the facts and the words that a request names, as in "forget my address"."""
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from stilltrue.records import Episode, Fact, Span
 from stilltrue.state.fact_cache import FactCache
 from stilltrue.store import Store
 from stilltrue.store.matrix import best_rows
-from stilltrue.text.plain import plain, sentences
+from stilltrue.text.plain import overwritten, plain, sentences
 from stilltrue.text.secrets import without_secrets
 from stilltrue.text.terms import terms
 from stilltrue.text.wrappers import own_words
@@ -23,23 +24,20 @@ _SPEAKER = ("i ", "i'", "im ", "we ", "we'")
 
 
 def find_named(
-    store: Store,
-    cache: FactCache,
-    models: Models,
-    request: Request,
-    rest: Episode,
-    turns: Sequence[Episode],
+    store: Store, cache: FactCache, models: Models, request: Request, episode: Episode
 ) -> tuple[list[Fact], list[Span]]:
-    """`rest` is the message less the request, and `turns` those before it, latest first.
+    """Facts are looked for in all the memory, and other words only in the request's conversation.
 
-    Facts are looked for in all the memory, and other words only in the request's conversation.
     What is locked or already forgotten may be the best match, so that no lesser one goes for it.
     """
+    rest = replace(episode, text=overwritten(episode.text, request.words))
+    turns = [turn for turn in store.episodes.before(episode, 200) if turn.is_owners]
+    turns = [turn for turn in turns if not store.requests.was_taken(turn.id)]
     replaces = request.asks == "instead"
-    name = " ".join((rest.text if replaces else request.name).split())
+    name = " ".join((rest.text if replaces else request.name_in(episode.text)).split())
     if not terms(name):
         return [], []
-    clauses = _shortlist(name, turns if replaces else [rest, *turns])
+    clauses = _shortlist(name, [rest, *turns] if request.asks == "named" else turns)
     here = {turn.id for turn in turns}
     meaning = models.embedder.embed([name])[0]
     with store.reading():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from stilltrue.consolidate import submitted
+from stilltrue.consolidate import orders, submitted
 from stilltrue.consolidate.admission import Admission
 from stilltrue.consolidate.answers import Answers
 from stilltrue.consolidate.correction import Corrections
@@ -86,6 +86,7 @@ class Pipeline:
             excluded = self._cache.excluded_topics
             drafts = [draft for draft in drafts if not self._cache.has_handled(draft.fact)]
         if episode.is_owners and not again:
+            drafts = self._obey(episode, drafts)
             drafts = self._answers.settle(episode, drafts)
         for draft in drafts:
             fact, span = draft.fact, draft.fact.evidence[0]
@@ -96,9 +97,27 @@ class Pipeline:
             elif self.admission.admit(draft) is None:
                 self._store.episodes.withhold(episode.id, (span.start, span.end))
 
+    def _obey(self, episode: Episode, drafts: list[Draft]) -> list[Draft]:
+        """Carry out any order to correct a fact. Returns the drafts that say something else."""
+        request = self.forgetting.request_in(episode)
+        if not request or not request.wording:
+            return drafts
+        if not orders.carry_out(self._view(), self.corrections, episode, request):
+            return drafts
+        start, end = request.wording
+        return [
+            draft
+            for draft in drafts
+            if not any(
+                span.episode == episode.id and span.start < end and start < span.end
+                for span in draft.fact.evidence
+            )
+        ]
+
     def _finish(self, seq: int, place: int, episode: Episode) -> None:
         with self._store.writing():
             self._store.queue.finish("consolidate", [seq])
+            self.forgetting.finish(episode)
             if self._has_chat_model and episode.is_testimony and not is_rereading(place):
                 self._store.queue.add("ask model", [(seq, place)])
 

@@ -31,11 +31,13 @@ def forgetting_outcome(memory: Memory, case: Mapping[str, Any]) -> tuple[bool, b
         memory.add(text, "chat", START + timedelta(minutes=n))[0] for n, text in enumerate(said)
     ]
     asked = {request.asks for request in memory.forgotten()}
-    if asked & {"named", "instead"}:  # the others are carried out in full as they are stored
+    # Other requests are carried out in full as they are stored, but an order to correct is not.
+    if asked & {"named", "instead"} or not case["hides"]:
         memory.consolidate()
     left = readable(memory, episodes)
     hidden = not any(words.lower() in left for words in case["hides"])
-    return bool(asked), hidden, all(words.lower() in left for words in case["keeps"])
+    kept = all(words.lower() in left for words in case["keeps"])
+    return bool(asked or memory.decisions()), hidden, kept
 
 
 def measure_forgetting(cases: Path, limit: int | None, tick: Tick) -> list[Figure]:

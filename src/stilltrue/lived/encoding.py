@@ -148,7 +148,8 @@ class Encoding:
         return mind.rehearse(known.id, Access(episode.at, "repeat")).id
 
     def _request(self, episode: Episode) -> Request | None:
-        return self.mind.models.requests.read(episode.text) if episode.role == "user" else None
+        request = self.mind.models.requests.read(episode.text) if episode.role == "user" else None
+        return request if request and request.asks != "change" else None
 
     def _off_the_record(self, episode: Episode) -> bool:
         turns = [
@@ -171,12 +172,13 @@ class Encoding:
         ids = {turn.id for turn in meant}
         ended = {t.id for t in mind.traces if not ids.isdisjoint((*t.sources, *t.borrowed))}
         if request.asks == "named":
-            near = [trace for _, trace in mind.near(mind.embed(request.name), 0)[:_MOST_FORGOTTEN]]
+            name = request.name_in(episode.text)
+            near = [trace for _, trace in mind.near(mind.embed(name), 0)[:_MOST_FORGOTTEN]]
             texts = [
                 f"{trace.core} {trace.gist}" if trace.gist != trace.core else trace.core
                 for trace in near
             ]
-            named = fitting(mind.models, request.name, texts, [False] * len(texts), request)
+            named = fitting(mind.models, name, texts, [False] * len(texts), request)
             ended = {trace.id for trace, fits in zip(near, named, strict=True) if fits}
         for id in ended:
             mind.drop(id)

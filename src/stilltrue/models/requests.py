@@ -1,8 +1,9 @@
-"""Tell whether a message asks for something to be forgotten, and what."""
+"""Tell whether a message asks for something to be forgotten or corrected, and what."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -21,7 +22,9 @@ CUE = re.compile(
     r"|rid of|h[oa](?:ld|ng)\w* on|write (?:\w+ )?down|profile|file (?:that|this|it)|on file"
     r"|never [ht]"
     r"|act (?:like|as if)|throw (?:out|away)|lose the|between (?:us|you)|you (?:to know|knowing)"
-    r"|other chats|temporary chat|confiden)"
+    r"|other chats|temporary chat|confiden"
+    r"|(?:chang|correct|updat|fix|amend|edit|replac|swap|reword|revis)\w* (?:\w+ )?"
+    r"(?:bit|part|fact|entry|thing|what (?:you|i))\b|bit about|you(?:'ve| have).{1,30} down\b)"
 )
 _WHOLE = 320  # characters. Of a longer message, the model sees the surroundings of each cue
 _SURROUNDING, _MOST_WINDOWS = 110, 3
@@ -30,38 +33,52 @@ _CLAUSE = re.compile(r"(?:[^.,;:!?\n()—]|(?<=\w)[.,:](?=\w))+[.,;:!?\n()—]*"
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    asks: Asks
+    asks: Asks | Literal["change"]
     words: tuple[Bounds, ...]  # the clauses that do the asking
-    name: str  # of what is to be forgotten. Where none stands out, the whole request
+    named: Bounds  # what is to be forgotten or changed. Where nothing stands out, the whole request
     is_statement: bool  # the name follows "that"
+    wording: Bounds | None = None  # what a change is to say
+
+    @property
+    def asking(self) -> tuple[Bounds, ...]:
+        """Its words, less any new wording among them."""
+        start, end = self.wording or (0, 0)
+        parts = (part for a, b in self.words for part in ((a, min(b, start)), (max(a, end), b)))
+        return tuple((a, b) for a, b in parts if a < b)
+
+    def name_in(self, message: str) -> str:
+        return message[slice(*self.named)]
 
 
 class RequestReader:
     def __init__(self) -> None:
         self._adapter = Adapter("requests")
         self._encoder = Encoder(self._adapter.base, self._adapter)
-        self._labels: list[Asks] = self._adapter.setting("labels")[1:]
-        self._threshold = self._adapter.setting("threshold")
+        self._labels: list[Asks | Literal["change"]] = self._adapter.setting("labels")[1:]
+        self._thresholds = self._adapter.setting("thresholds")
 
     def read(self, message: str) -> Request | None:
         text = fold(own_words(message))
-        scored = (self._score(message, text, window) for window in _windows(text))
+        scored = (self._score(text, window) for window in windows(text))
         chance, request = max(scored, key=lambda each: each[0], default=(0, None))
-        return request if chance >= self._threshold else None
+        return request if request and chance >= self._thresholds[request.asks] else None
 
-    def _score(self, message: str, text: str, window: Bounds) -> tuple[float, Request]:
+    def _score(self, text: str, window: Bounds) -> tuple[float, Request]:
         first, last = window
         [encoding] = self._encoder.tokenize([text[first:last]])
-        [(_, states)] = self._encoder.states([encoding.ids], quick=True)
+        [(_, states)] = self._encoder.states([encoding.ids])
         outputs = self._adapter.head(states[1:-1])
-        asking, naming, kinds = outputs[:, 0], outputs[:, 1], outputs[:, 2:]
+        (asking, naming, wording), kinds = outputs[:, :3].T, outputs[:, 3:]
         shares = softmax(softmax(asking) @ kinds)
         offsets = np.array(encoding.offsets[1:-1]) + first
-        named = offsets[naming > 0]
+        offsets[:, 0] += [text[start].isspace() for start, _ in offsets]  # a token may begin so
         words = _clauses(text, window, offsets[:, 0], asking)
-        start, end = (named[0, 0], named[-1, 1]) if len(named) else (words[0][0], words[-1][1])
-        name, stated = message[start:end], text.endswith("that ", 0, start)
-        return 1 - float(shares[0]), Request(self._labels[shares[1:].argmax()], words, name, stated)
+        named = _extent(text, offsets[naming > 0]) or (words[0][0], words[-1][1])
+        asks, stated = self._labels[shares[1:].argmax()], text.endswith("that ", 0, named[0])
+        new = _extent(text, offsets[wording > 0]) if asks == "change" else None
+        # A change and a request to forget are not alike, so the chance of one is none of the other.
+        chance = shares[-1] * bool(new) if asks == "change" else shares[1:-1].sum()
+        return float(chance), Request(asks, words, named, stated, new)
 
 
 def may_ask(message: str) -> bool:
@@ -69,7 +86,7 @@ def may_ask(message: str) -> bool:
     return bool(CUE.search(fold(own_words(message))))
 
 
-def _windows(text: str) -> Iterator[Bounds]:
+def windows(text: str) -> Iterator[Bounds]:
     """A request stands near the start or the end of a long message, seldom deep within it."""
     if len(text) <= _WHOLE:
         yield from [(0, len(text))] * bool(CUE.search(text))
@@ -84,6 +101,18 @@ def _windows(text: str) -> Iterator[Bounds]:
         first = starts[1] if first and len(starts) > 1 else first
         cues = [at for at in cues if not first <= at < last]
         yield first, last
+
+
+def _extent(text: str, tokens: Floats) -> Bounds | None:
+    """From the first of these tokens to the last, in whole words."""
+    if not len(tokens):
+        return None
+    start, end = int(tokens[0, 0]), int(tokens[-1, 1])
+    while start and text[start - 1 : start + 1].isalnum():
+        start -= 1
+    while end < len(text) and text[end - 1 : end + 1].isalnum():
+        end += 1
+    return start, end
 
 
 def _clauses(text: str, window: Bounds, starts: Floats, asking: Floats) -> tuple[Bounds, ...]:
