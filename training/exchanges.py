@@ -14,7 +14,8 @@ import corpus
 import public
 
 from stilltrue.models.exchange import Exchange
-from stilltrue.text.grounding import Range, added_terms, cited, ungrounded
+from stilltrue.records import Bounds
+from stilltrue.text.grounding import added_terms, cited, ungrounded
 from stilltrue.text.statements import speaks_of_oneself
 
 SET_ASIDE = 150  # ShareGPT chats, the first by the hash of their id, which nothing is trained on
@@ -36,14 +37,14 @@ class Turn:
     def held_out(self) -> bool:
         return corpus.held_out(self.exchange.opening or self.exchange.earlier or self.exchange.turn)
 
-    def telling(self) -> list[Range]:
+    def telling(self) -> list[Bounds]:
         """The passages that give its facts. Where none shares a word, as in "yes", the first."""
         text, every = self.exchange.turn, self.exchange.passages
         starts = [start for fact in self.facts for start, _ in cited(fact, text, every)]
         found = [(a, b) for a, b in every if any(a <= start < b for start in starts)]
         return found or every[: bool(self.facts)]
 
-    def tempting(self) -> list[Range]:
+    def tempting(self) -> list[Bounds]:
         """Those passages, or if it gives no fact, one that might be taken for one."""
         text, every = self.exchange.turn, self.exchange.passages
         personal = [(start, end) for start, end in every if speaks_of_oneself(text[start:end])]

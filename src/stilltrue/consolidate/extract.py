@@ -9,8 +9,8 @@ from operator import attrgetter
 
 from stilltrue.models.exchange import Exchange
 from stilltrue.models.local import Models
-from stilltrue.records import Claim
-from stilltrue.text.grounding import Range, cited, passages, ungrounded, untold
+from stilltrue.records import Bounds, Claim
+from stilltrue.text.grounding import cited, passages, ungrounded, untold
 from stilltrue.text.plain import plain
 from stilltrue.text.statements import is_latin, own_sentence, speaks_of_oneself
 from stilltrue.text.terms import term_set
@@ -27,19 +27,19 @@ class Written:
     """A fact, and the parts of each turn of its exchange that it cites."""
 
     claim: Claim
-    turn: tuple[Range, ...]
-    asked: tuple[Range, ...] = ()
-    earlier: tuple[Range, ...] = ()
+    turn: tuple[Bounds, ...]
+    asked: tuple[Bounds, ...] = ()
+    earlier: tuple[Bounds, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class _Candidate:
     number: int  # of the exchange
     text: str
-    chosen: list[Range]
-    shown: list[Range]
+    chosen: list[Bounds]
+    shown: list[Bounds]
     telling: float  # the reader's probability
-    passage: Range | None = None  # the one that it takes most from
+    passage: Bounds | None = None  # the one that it takes most from
     supported: float = 0
     lasting: float = 0
 
@@ -125,7 +125,7 @@ def _less_repeated(found: list[_Candidate]) -> Iterator[_Candidate]:
             yield each
 
 
-def _main_passage(exchange: Exchange, candidate: _Candidate) -> Range | None:
+def _main_passage(exchange: Exchange, candidate: _Candidate) -> Bounds | None:
     starts = [start for start, _ in cited(candidate.text, exchange.turn, candidate.chosen)[:1]]
     return next((p for p in candidate.chosen for start in starts if p[0] <= start < p[1]), None)
 
@@ -152,7 +152,7 @@ def _own_sentences(
 
     What hints at a change is often the aside that the writer leaves out.
     """
-    by_passage: dict[tuple[int, Range], list[_Candidate]] = defaultdict(list)
+    by_passage: dict[tuple[int, Bounds], list[_Candidate]] = defaultdict(list)
     for each in candidates:
         if each.passage:
             by_passage[each.number, each.passage].append(each)

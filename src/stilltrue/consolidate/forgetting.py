@@ -12,8 +12,8 @@ from stilltrue.consolidate.named import find_named
 from stilltrue.decisions.facts import Decisions
 from stilltrue.errors import ModelError
 from stilltrue.models.local import Models
-from stilltrue.models.requests import Bounds, Request, may_ask
-from stilltrue.records import SITTING_GAP, Asks, Episode
+from stilltrue.models.requests import Request, may_ask
+from stilltrue.records import SITTING_GAP, Asks, Bounds, Episode
 from stilltrue.state.fact_cache import FactCache
 from stilltrue.store import Store
 from stilltrue.text.plain import overwritten

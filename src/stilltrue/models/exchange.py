@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from stilltrue.text.grounding import Range, passages
+from stilltrue.records import Bounds
+from stilltrue.text.grounding import passages
 
 # In words. A turn that is no longer than an excerpt is read whole.
 _OPENING, _EARLIER, _ASKED, _EXCERPT = 16, 28, 28, 64
@@ -20,7 +21,7 @@ class Exchange:
     opening: str = ""  # the speaker's first turn, which says if the rest is a game
 
     @cached_property
-    def passages(self) -> list[Range]:
+    def passages(self) -> list[Bounds]:
         return passages(self.turn)
 
     @property
@@ -37,24 +38,24 @@ class Exchange:
         return _ends(self.asked, 0, _ASKED)
 
     @cached_property
-    def question(self) -> list[Range]:
+    def question(self) -> list[Bounds]:
         """What of the assistant's turn a fact may cite: its end, if that asks or proposes."""
         if "?" not in self.asked_words:
             return []
         start = [word.start() for word in re.finditer(r"\S+", self.asked)][-_ASKED:][0]
         return [(max(a, start), b) for a, b in passages(self.asked) if b > start]
 
-    def citable(self, shown: Sequence[Range]) -> str:
+    def citable(self, shown: Sequence[Bounds]) -> str:
         """All the words that a fact may take."""
         question = self.asked_words if self.question else ""
         return f"{self.earlier_words} {question} {self.words(shown)}"
 
-    def words(self, spans: Sequence[Range]) -> str:
+    def words(self, spans: Sequence[Bounds]) -> str:
         return " ".join(" ".join(self.turn[start:end].split()) for start, end in sorted(spans))
 
-    def excerpts(self, chosen: Sequence[Range]) -> Iterator[tuple[list[Range], list[Range]]]:
+    def excerpts(self, chosen: Sequence[Bounds]) -> Iterator[tuple[list[Bounds], list[Bounds]]]:
         """The chosen passages in groups, each with all the passages to show for it."""
-        group: list[Range] = []
+        group: list[Bounds] = []
         for passage in chosen:
             if group and self._length([*group, passage]) > _EXCERPT:
                 yield group, self.around(group)
@@ -63,7 +64,7 @@ class Exchange:
         if group:
             yield group, self.around(group)
 
-    def around(self, chosen: Sequence[Range]) -> list[Range]:
+    def around(self, chosen: Sequence[Bounds]) -> list[Bounds]:
         """They, and as far as there is room, what says whose words they are and who "she" is."""
         every = self.passages
         if self._length(every) <= _EXCERPT:
@@ -75,7 +76,7 @@ class Exchange:
                 shown.add(passage)
         return sorted(shown)
 
-    def prompt(self, shown: Sequence[Range], opening: bool = False) -> str:
+    def prompt(self, shown: Sequence[Bounds], opening: bool = False) -> str:
         parts = (
             ("First", self.opening_words if opening else ""),
             ("Before", self.earlier_words),
@@ -84,7 +85,7 @@ class Exchange:
         )
         return " ".join(f"{label}: {words}" for label, words in parts if words)
 
-    def _length(self, spans: Sequence[Range]) -> int:
+    def _length(self, spans: Sequence[Bounds]) -> int:
         return sum(len(self.turn[start:end].split()) for start, end in spans)
 
 

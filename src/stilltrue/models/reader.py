@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 
 from stilltrue.models.encoder import Adapter, Encoder
 from stilltrue.models.exchange import Exchange
-from stilltrue.text.grounding import Range
+from stilltrue.records import Bounds
 from stilltrue.text.plain import fold
 from stilltrue.text.statements import speaks_of_oneself
 
@@ -20,7 +20,7 @@ _ALWAYS_READ, _MOST_READ = 1, 48
 @dataclass(frozen=True, slots=True)
 class Window:
     ids: list[int]
-    tokens: dict[Range, slice]  # of each passage that it is to judge
+    tokens: dict[Bounds, slice]  # of each passage that it is to judge
 
 
 def windows(tokenizer: Tokenizer, exchange: Exchange) -> Iterator[Window]:
@@ -50,10 +50,10 @@ def windows(tokenizer: Tokenizer, exchange: Exchange) -> Iterator[Window]:
         yield Window([*row, closing], tokens)
 
 
-def _groups(exchange: Exchange) -> list[Range]:
+def _groups(exchange: Exchange) -> list[Bounds]:
     """Runs of passages, by number, that about fill a window."""
     every, first = exchange.passages, 0
-    runs: list[Range] = []
+    runs: list[Bounds] = []
     for end in range(1, len(every) + 1):
         if end == len(every) or every[end][1] - every[first][0] > 4 * _WINDOW:
             text = exchange.turn[every[first][0] : every[end - 1][1]]
@@ -71,9 +71,9 @@ class Reader:
         self.threshold: float = self._adapter.setting("threshold")
         self.eager_threshold = self.threshold / 10  # takes in passing remarks too
 
-    def read(self, exchanges: Sequence[Exchange]) -> list[dict[Range, float]]:
+    def read(self, exchanges: Sequence[Exchange]) -> list[dict[Bounds, float]]:
         """For each exchange, the probability that each passage of its turn tells a lasting fact."""
-        found: list[dict[Range, float]] = [{} for _ in exchanges]
+        found: list[dict[Bounds, float]] = [{} for _ in exchanges]
         rows = [
             (number, window)
             for number, exchange in enumerate(exchanges)

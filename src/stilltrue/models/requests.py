@@ -8,11 +8,9 @@ from typing import Literal
 import numpy as np
 
 from stilltrue.models.encoder import Adapter, Encoder, Floats, softmax
-from stilltrue.records import Asks
+from stilltrue.records import Asks, Bounds
 from stilltrue.text.plain import fold, sentences
 from stilltrue.text.wrappers import own_words
-
-Bounds = tuple[int, int]
 
 # This decides nothing. It only spares the model the messages that no request could be among.
 CUE = re.compile(

@@ -8,13 +8,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from stilltrue.records import SITTING_GAP, Episode
+from stilltrue.records import SITTING_GAP, Bounds, Episode
 from stilltrue.records.times import is_dated
 from stilltrue.text.plain import fold, sentences
 from stilltrue.text.terms import terms
 from stilltrue.text.wrappers import own_words
 
-Bounds = tuple[int, int]
 _ENOUGH_TERMS, _SHORTEST_SECRET, _LONGEST_SECRET = 3, 4, 200
 # Words that frame a statement or a request, and give nothing away.
 _LIGHT = frozenset(

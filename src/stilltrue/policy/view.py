@@ -14,9 +14,9 @@ from stilltrue import arguments as check
 from stilltrue.errors import NotFoundError
 from stilltrue.models.local import Models
 from stilltrue.policy import access, echoes
-from stilltrue.policy.echoes import Bounds, Echoes, Source, is_reply
+from stilltrue.policy.echoes import Echoes, Source, is_reply
 from stilltrue.policy.topics import Topics
-from stilltrue.records import BARRED, Episode, Event, Fact, Quote, Scope, Span, Status
+from stilltrue.records import BARRED, Bounds, Episode, Event, Fact, Quote, Scope, Span, Status
 from stilltrue.records.lived import LIVED
 from stilltrue.records.reasons import HELD, SENTENCES
 from stilltrue.state.episode_index import EpisodeIndex

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from stilltrue.policy.view import View
 from stilltrue.recall.pending import Glance, Pending
 from stilltrue.recall.request import Rated, Ratings, Request
-from stilltrue.records import BUILT_IN, Episode, Fact
+from stilltrue.records import BUILT_IN, Bounds, Episode, Fact
 from stilltrue.text.plain import sentences
 from stilltrue.text.secrets import MASK, shown
 from stilltrue.text.terms import terms
 
-Bounds = tuple[int, int]
 LONGEST = 420
 
 

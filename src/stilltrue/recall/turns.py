@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from stilltrue.policy.view import View
 from stilltrue.recall.pending import is_news
 from stilltrue.recall.poisoning import Passage, PoisonFilter
-from stilltrue.recall.quotes import LONGEST, Bounds, Quotes
+from stilltrue.recall.quotes import LONGEST, Quotes
 from stilltrue.recall.render import Sections, dated
 from stilltrue.recall.request import RELEVANT, Ratings, Request
-from stilltrue.records import Episode
+from stilltrue.records import Bounds, Episode
 from stilltrue.state.episode_index import NONE, USER
 from stilltrue.text.plain import plain
 from stilltrue.text.steering import pasted

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from stilltrue.records.reasons import Code
 
 Clock = Callable[[], datetime]
+Bounds = tuple[int, int]  # where some characters of a text start and end
 Status = Literal["current", "doubted", "superseded", "expired", "quarantined", "rejected"]
 BARRED: frozenset[Status] = frozenset({"quarantined", "rejected"})  # kept, but out of use
 Basis = Literal["stated", "implied", "reported"]

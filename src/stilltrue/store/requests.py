@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from stilltrue.records import Asks, Episode, new_id
+from stilltrue.records import Asks, Bounds, Episode, new_id
 from stilltrue.store.account import Account
 from stilltrue.store.queue import Queue
-
-Bounds = tuple[int, int]
 
 # For a row `w`. A message that format 1 withheld has no request, and is undone by its own id.
 IN_FORCE = """coalesce(w.asks, '') != 'undone' AND NOT EXISTS (SELECT 1 FROM withheld u

@@ -6,10 +6,9 @@ from difflib import SequenceMatcher, get_close_matches
 from functools import lru_cache
 from itertools import pairwise
 
+from stilltrue.records import Bounds
 from stilltrue.text.plain import sentences
 from stilltrue.text.terms import terms
-
-Range = tuple[int, int]
 
 _WORD = re.compile(r"\d+|[^\W\d_]+")
 _INSIDE_A_WORD = re.compile(r"(?<=n)['’](?=t\b)|(?<=\d),(?=\d{3}\b)")
@@ -39,16 +38,16 @@ def added_terms(fact: str, said: str) -> set[str]:
     return {_term(word) for word in ungrounded(fact, said, ())}
 
 
-def cited(fact: str, text: str, within: Sequence[Range]) -> list[Range]:
+def cited(fact: str, text: str, within: Sequence[Bounds]) -> list[Bounds]:
     """The fewest of these sentences that hold the fact's words, less clauses that hold none."""
     wanted = {word for word in _words(fact) if _term(word)}
 
-    def held(span: Range) -> set[str]:
+    def held(span: Bounds) -> set[str]:
         heard = _heard(text[slice(*span)])
         return {word for word in wanted if _is_among(word, heard)}
 
     holding = {span: held(span) for span in within}
-    found: list[Range] = []
+    found: list[Bounds] = []
     while holding:
         best = max(holding, key=lambda span: len(holding[span] & wanted))
         gained = holding.pop(best) & wanted
@@ -64,10 +63,10 @@ def cited(fact: str, text: str, within: Sequence[Range]) -> list[Range]:
     return found
 
 
-def untold(facts: Sequence[str], text: str, within: Sequence[Range]) -> list[Range]:
+def untold(facts: Sequence[str], text: str, within: Sequence[Bounds]) -> list[Bounds]:
     """The runs of clauses of these sentences that the facts have taken little or nothing from."""
     told = _heard(" ".join(facts))
-    found: list[Range] = []
+    found: list[Bounds] = []
     for sentence in within:
         follows = False
         for start, end in _clauses(text, sentence):
@@ -90,7 +89,7 @@ def as_typed(word: str, said: str) -> str:
     return next((each.capitalize() if word[0].isupper() else each for each in alike), word)
 
 
-def passages(text: str, most_words: int = 48) -> list[Range]:
+def passages(text: str, most_words: int = 48) -> list[Bounds]:
     """Sentences, with one that runs on and on cut into even parts."""
     found = []
     for start, end in sentences(text):
@@ -101,7 +100,7 @@ def passages(text: str, most_words: int = 48) -> list[Range]:
     return found
 
 
-def _clauses(text: str, sentence: Range) -> list[Range]:
+def _clauses(text: str, sentence: Bounds) -> list[Bounds]:
     start, end = sentence
     parts = []
     for joint in _CLAUSE_BREAK.finditer(text, start, end):

@@ -9,7 +9,7 @@ from functools import cache
 from importlib import import_module
 from itertools import groupby
 
-Bounds = tuple[int, int]
+from stilltrue.records import Bounds
 
 _SHAPES = re.compile(
     r"""

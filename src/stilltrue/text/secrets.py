@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from stilltrue.records import Bounds
 from stilltrue.text.plain import overwritten
 from stilltrue.text.secret_formats import formatted_secrets
 from stilltrue.text.wrappers import private_spans
 
 MASK = "•"
-Bounds = tuple[int, int]
 
 _IN_COMMAND = re.compile(
     r"""
