@@ -18,7 +18,7 @@ test: .venv/ready
 	$(BIN)/pytest
 
 # The tests of the store and its behaviour, on a server of their own. Needs pg_ctl and pgvector.
-ON_POSTGRES := postgres store privacy search scale context change decisions heal sleep export erasure stateful policy upgrade
+ON_POSTGRES := postgres store privacy search scale context change decisions heal sleep export erasure stateful policy upgrade sharing
 test-postgres: .venv/ready
 	$(BIN)/pytest --postgres $(ON_POSTGRES:%=tests/test_%.py)
 

@@ -105,7 +105,7 @@ def _add_facts(workspace: Workspace, episodes: list[Episode], count: int) -> Non
         with workspace.store.writing():
             for draft in drafts:
                 new, old = draft.fact, latest.get(draft.topic)
-                workspace.pipeline.writer._insert(draft, [])
+                workspace.pipeline.admission._insert(draft, [])
                 if old and dice.random() < 0.15:
                     action = dice.choice(["doubted", "superseded"])
                     event = Event(old, action, new.said_at, new.learned_at, span=new.evidence[0])

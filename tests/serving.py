@@ -1,25 +1,30 @@
 """The real server, on a loopback port of its own."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import httpx2
 import pytest
 import uvicorn
 
 from stilltrue.server import running
+from stilltrue.server.announcement import announced
 from stilltrue.server.app import build
 
 TOKEN = "the-servers-own-token"
 
 
 @contextmanager
-def served(memory, upstream=None, **options):
-    """Yields a client that carries the server's own token."""
+def served(memory, upstream=None, store=None, **options):
+    """Yields a client that carries the server's own token. The commands on `store` will use it."""
     app = build(memory, TOKEN, upstream, **options)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5))
-    with running.listen("127.0.0.1", 0) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    with running.listen("127.0.0.1", 0) as listener, ExitStack() as announcing:
+        port = listener.getsockname()[1]
+        if store:
+            found = announcing.enter_context(announced(store, "127.0.0.1", port, reads=True))
+            app = found.admitting(app, TOKEN)
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)
+        server, url = uvicorn.Server(config), f"http://127.0.0.1:{port}"
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         try:
@@ -27,7 +32,7 @@ def served(memory, upstream=None, **options):
             with httpx2.Client(
                 base_url=url, headers=headers, timeout=120, trust_env=False
             ) as client:
-                client.get("/openapi.json")
+                client.head("/")
                 yield client
         finally:
             server.should_exit = True

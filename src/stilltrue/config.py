@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from platformdirs import user_config_path
+from platformdirs import user_config_path, user_data_path
 
 from stilltrue.errors import InputError
 
@@ -105,6 +105,25 @@ def checked_url(url: str) -> str:
 def is_loopback(url: str) -> bool:
     """Such a server is never reached through a proxy that the environment names."""
     return urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
+
+
+def store_location(store: str | os.PathLike[str] | None) -> Path | str:
+    """A SQLite file's full path, or a PostgreSQL URL."""
+    if store is None and not (store := os.environ.get("STILLTRUE_STORE")):
+        store = user_data_path("stilltrue") / "memory.db"
+    if isinstance(store, str) and store.startswith(("postgresql://", "postgres://")):
+        return store
+    # The value is left out of the message: a database URL may hold a password.
+    refused = InputError("The store must be the path of a SQLite file, or a postgresql:// URL.")
+    if not isinstance(store, str | os.PathLike) or store in ("", ":memory:"):
+        raise refused
+    if (
+        "\0" in str(store)
+        or "://" in str(store)
+        or str(store).startswith(("postgresql:", "postgres:"))
+    ):
+        raise refused
+    return Path(os.path.expanduser(store)).resolve()  # noqa: PTH111 - "~x" may be no user
 
 
 def config_path() -> Path:

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -30,7 +31,7 @@ if TYPE_CHECKING:  # these bring the client library, which most runs do without
 _MOST_USERS_IN_MEMORY = 256
 _POLL_SECONDS, _UPKEEP_SECONDS = 2, 60
 # Small batches, so that a new turn or a decision never waits long behind an import.
-_INDEXED_AT_ONCE, _READ_AT_ONCE = 64, 12
+_INDEXED_AT_ONCE = 64
 
 
 class Workspace:
@@ -66,7 +67,8 @@ class Workspace:
         )
 
     def save_tallies(self) -> None:
-        with suppress(StoreError):  # losing a count must not fail the reading that made it
+        # Losing a count must not fail the reading that made it, nor hold it up.
+        with suppress(StoreError), self.store.db.impatient():
             self.store.tallies.save()
 
 
@@ -81,7 +83,8 @@ class Engine:
         create: bool,
     ) -> None:
         self.db = open_database(store, create)
-        with suppress(StoreError):  # it must not keep the store shut, and `doctor` reports it
+        # It must not keep the store shut, and `doctor` reports it.
+        with suppress(StoreError), self.db.impatient():
             erasure.finish(self.db, patient=False)
         self.models, self.chat_model, self.stages = models, chat_model, stages
         self.pending = Pending(models)
@@ -89,6 +92,7 @@ class Engine:
         self._workspaces: dict[str, Workspace] = {}
         self._lock = threading.Lock()
         self._threads: dict[str, Background] = {}
+        self._read_at: dict[str, float] = {}  # by user
 
     def now(self) -> datetime:
         return self._clock().astimezone(UTC)
@@ -150,13 +154,16 @@ class Engine:
         return False
 
     def _read(self) -> bool:
-        done = 0
-        for user in users_with_work(self.db, ["index", "index fact", "consolidate"]):
+        """One short step, for the user who has waited longest."""
+        users = users_with_work(self.db, ["index", "index fact", "consolidate"])
+        self._read_at = {user: self._read_at.get(user, 0) for user in users}
+        for user in sorted(users, key=self._read_at.__getitem__):
+            self._read_at[user] = time.monotonic()
             pipeline = self.workspace(user).pipeline
-            done += pipeline.indexer.index_batch(8 * _READ_AT_ONCE)
-            done += pipeline.consolidate_batch(_READ_AT_ONCE, wait=False)
-            self.wake("model")
-        return done > 0
+            if pipeline.indexer.index_batch(_INDEXED_AT_ONCE) + pipeline.step():
+                self.wake("model")
+                return True
+        return False
 
     def _ask_model(self) -> bool:
         users = users_with_work(self.db, ["ask model"]) if self.chat_model else []

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import stilltrue
+from stilltrue.cli import remote
 from stilltrue.cli.show import inert
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ def with_memory(command: Command, create: bool = False) -> Command:
     @with_scope
     @functools.wraps(command)
     def opened(scope: dict[str, Any], **options: Any) -> None:
-        with stilltrue.Memory(**scope, create=create) as memory:
+        with remote.opened(scope, create=create) as memory:
             command(memory, **options)
 
     return opened

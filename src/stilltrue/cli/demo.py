@@ -78,7 +78,7 @@ def demo(store: Path | None, browse: bool, port: int) -> None:
         os.environ["STILLTRUE_CONFIG"] = str(Path(folder) / "config.toml")
         os.environ.pop("STILLTRUE_PROXY_UPSTREAM", None)
         with stilltrue.Memory(path, llm=False, background=True) as memory:
-            run_server(memory, port, browse=True)
+            run_server(memory, str(path), port, browse=True)
 
 
 def fill(memory: "Memory") -> None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import stilltrue
+from stilltrue.cli import remote
 from stilltrue.cli.common import main, print_json, with_scope
 from stilltrue.cli.launch import STILLTRUE, command_line
 from stilltrue.cli.paused import PausedLines, line_hash
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from stilltrue import Memory
 
 _PROMPT, _CAPTURES = "UserPromptSubmit", ("Stop", "PreCompact", "SessionEnd")
-_TIMEOUT_SECONDS = 30
+_TIMEOUT_SECONDS, _SERVER_SECONDS = 30, 10
 _MOST_CHARACTERS = 10_000  # Claude Code shows the model only a preview of more
 _DOWNLOADING = (
     "No memory for this prompt: the models are being downloaded in the background. "
@@ -84,7 +85,7 @@ def hook(scope: dict[str, Any], prepare: bool, budget: int) -> None:
         if name not in (_PROMPT, *_CAPTURES):
             return
         scope = in_repository(scope, folder)
-        with without_downloads(), stilltrue.Memory(**scope, llm=False) as memory:
+        with without_downloads(), remote.opened(scope, _SERVER_SECONDS, llm=False) as memory:
             paused_lines = PausedLines(scope.get("store", ""), memory.user)
             if is_paused := memory.paused:
                 paused_lines.mark(transcript)

@@ -1,6 +1,7 @@
 """Commands that run the servers and their workers, and hand out tokens."""
 
 import logging
+import os
 import signal
 import sys
 import threading
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from stilltrue import Memory
 
 PORT = 8765
+_STOP_SECONDS = 4
 port_option = click.option(
     "--port", default=PORT, type=click.IntRange(0, 65535), help=f"The server's. Default: {PORT}."
 )
@@ -38,11 +40,12 @@ port_option = click.option(
 def serve(scope: dict[str, Any], no_work: bool, **options: Any) -> None:
     """Serve the chat proxy, the REST API, MCP and the web page."""
     with stilltrue.Memory(**scope, background=not no_work) as memory:
-        run_server(memory, **options)
+        run_server(memory, scope.get("store"), reads=not no_work, **options)
 
 
 def run_server(
     memory: "Memory",
+    store: str | None,
     port: int = PORT,
     host: str = "127.0.0.1",
     upstream: str | None = None,
@@ -50,8 +53,9 @@ def run_server(
     hosts: Sequence[str] = (),
     origins: Sequence[str] = (),
     browse: bool = False,
+    reads: bool = True,
 ) -> None:
-    from stilltrue.server import running
+    from stilltrue.server import announcement, running
     from stilltrue.server.app import Upstream, build
 
     if "*" in (*hosts, *origins):
@@ -60,8 +64,11 @@ def run_server(
     token, model = running.own_token(memory), Upstream.configured(upstream, budget, memory.llm)
     name = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     app = build(memory, token, model, [name, *hosts], origins)
-    with running.listen(host, port) as listener:
-        url = f"http://{name}:{listener.getsockname()[1]}"
+    with (
+        running.listen(host, port) as listener,
+        announcement.announced(store, name.strip("[]"), listener.getsockname()[1], reads) as found,
+    ):
+        url = f"http://{name}:{found.port}"
         # A service's output is a log, which must not hold the token.
         page = f"{url}/#token={token}"
         click.echo(f"Page   {page if sys.stdout.isatty() else url}")
@@ -70,7 +77,7 @@ def run_server(
         if browse:
             threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()
         with warming(memory):
-            running.run(app, listener)
+            running.run(found.admitting(app, token), listener, _exit_soon)
 
 
 @contextmanager
@@ -106,7 +113,19 @@ def worker(scope: dict[str, Any]) -> None:
 def _log_to_terminal() -> None:
     """And treat a request to terminate as Ctrl-C, so that the store is closed in good order."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    def stop(*_: object) -> None:
+        _exit_soon()
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, stop)
+
+
+def _exit_soon() -> None:
+    """A model cannot be interrupted, and need not be awaited: unfinished work stays queued."""
+    deadline = threading.Timer(_STOP_SECONDS, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
 
 
 @main.command()
@@ -157,7 +176,7 @@ def mcp(scope: dict[str, Any], http: bool, port: int) -> None:
 
     with stilltrue.Memory(**(scope if http else in_repository(scope)), background=True) as memory:
         if http:
-            run_server(memory, port)
+            run_server(memory, scope.get("store"), port)
             return
         with warming(memory):
             build(lambda _: memory).run()

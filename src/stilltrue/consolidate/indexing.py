@@ -40,14 +40,20 @@ class Indexer:
                 self._nothing_to_do_at = state
 
     def prepare(self, view: View, limit: int) -> None:
-        """Before a search. It writes only after an upgrade or a change of model."""
+        """Before a search. It waits for a writer only after an upgrade or a change of model."""
         store = self._store
         if (state := store.state()) == self._prepared_at:
             return
-        owed = store.queue.first("index fact", 1) or store.queue.first("find secrets", 1)
-        if owed or state.models not in (None, self._models.identity):
-            with suppress(StoreError):  # on a full disk, turns are still found by word
+        # What an earlier version left may show a secret, or rank by another model's vectors.
+        upgraded = state.models not in (None, self._models.identity)
+        complete = False
+        with suppress(StoreError):  # on a full or busy disk, turns are still found by word
+            if upgraded or store.queue.first("find secrets", 1):
                 self.index_latest(limit)
+            elif store.queue.first("index fact", 1):
+                with store.db.impatient():
+                    self.index_facts()
+            complete = True
         latest = store.queue.latest("index", limit)
         with view.reading():
             unsaved = view.index.passages.unsaved
@@ -57,7 +63,7 @@ class Indexer:
             if unsaved is view.index.passages.unsaved:  # else some text may since be erased
                 kept = {seq: each for seq, each in unsaved.items() if seq in latest}
                 view.index.passages.unsaved = kept | made
-                self._prepared_at = state
+                self._prepared_at = state if complete else None
 
     def index_facts(self) -> None:
         """After a change of model, facts cannot be found or compared until this has run."""

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from stilltrue.consolidate import orders, submitted
 from stilltrue.consolidate.admission import Admission
@@ -12,7 +12,7 @@ from stilltrue.consolidate.correction import Corrections
 from stilltrue.consolidate.draft import Draft, Words, draft_all
 from stilltrue.consolidate.forgetting import Forgetting
 from stilltrue.consolidate.indexing import Indexer
-from stilltrue.consolidate.turns import drafts_of, turn_of
+from stilltrue.consolidate.turns import Turn, drafts_of, turn_of
 from stilltrue.errors import ModelError, StoreError
 from stilltrue.policy.view import View
 from stilltrue.records import REPORTED, Claim, Clock, Episode, Span, Stages
@@ -22,6 +22,17 @@ from stilltrue.text.secrets import MASK
 _log = logging.getLogger("stilltrue")
 
 BATCH = 48
+# A step is short, so that other users' turns can be read between two.
+_STEP_TURNS, _STEP_CHARACTERS = 12, 2000
+
+
+@dataclass(slots=True)
+class _LongTurn:
+    """How far its reading has come. After a restart it begins again, and doubles no fact."""
+
+    generation: int
+    unread: list[Turn]
+    begun: bool = False
 
 
 class Pipeline:
@@ -37,40 +48,85 @@ class Pipeline:
         self.corrections = Corrections(store, cache, models, self.admission)
         self._answers = Answers(store, cache, models, clock, self.admission)
         self.forgetting = Forgetting(store, cache, models, self.admission.decisions)
+        self._long: dict[int, _LongTurn] = {}  # by `seq`
 
-    def consolidate_batch(self, limit: int = BATCH, wait: bool = True) -> int:
-        """Returns how many turns it took. Without `wait`, none if another process is at them."""
+    def consolidate_batch(self, limit: int = BATCH) -> int:
+        """Returns how many turns it took."""
         store = self._store
-        with store.working("read", wait) as ours:
-            places = store.queue.first("consolidate", limit) if ours else {}
-            if not places:
-                return 0
-            generation = store.state().generation
-            episodes = store.episodes.by_seq(places)
-            try:
-                extracted = self._extract(list(episodes.values()))
-            except (ModelError, StoreError):
-                raise
-            except Exception:  # noqa: BLE001 - repeated below, where it is pinned on its episode
-                extracted = {}
-            with store.working():
-                self.indexer.index_facts()
-                if store.state().generation == generation:  # else some text may since be erased
-                    for seq, episode in episodes.items():
-                        with self._failure_recorded(seq, episode):
-                            # What a turn asked for or answered was settled when it was first read.
-                            again = is_rereading(places[seq])
-                            if again or not self.forgetting.settle(episode):
-                                found = extracted or self._extract([episode])
-                                self._settle(episode, found[episode.id], again)
-                            self._finish(seq, places[seq], episode)
+        with store.working("read"):
+            places, generation = store.queue.first("consolidate", limit), store.state().generation
+            if places:
+                self._read(store.episodes.by_seq(places), places, generation)
         return len(places)
+
+    def step(self) -> bool:
+        """Read a few turns, or a part of a long one. False if there are none, or another does."""
+        store = self._store
+        with store.working("read", wait=False) as ours:
+            places = store.queue.first("consolidate", _STEP_TURNS) if ours else {}
+            self._long = {seq: turn for seq, turn in self._long.items() if seq in places}
+            if not places:
+                return False
+            generation, size = store.state().generation, 0
+            taken: dict[int, Episode] = {}
+            for seq, episode in store.episodes.by_seq(places).items():
+                if (size := size + len(episode.text)) > _STEP_CHARACTERS and taken:
+                    break
+                if size > _STEP_CHARACTERS and episode.is_testimony:
+                    with self._failure_recorded(seq, episode):
+                        self._read_part(seq, places[seq], episode, generation)
+                    return True
+                taken[seq] = episode
+            self._read(taken, places, generation)
+        return True
+
+    def _read(self, episodes: dict[int, Episode], places: dict[int, int], generation: int) -> None:
+        store = self._store
+        try:
+            extracted = self._extract(list(episodes.values()))
+        except (ModelError, StoreError):
+            raise
+        except Exception:  # noqa: BLE001 - repeated below, where it is pinned on its episode
+            extracted = {}
+        with store.working():
+            self.indexer.index_facts()
+            if store.state().generation == generation:  # else some text may since be erased
+                for seq, episode in episodes.items():
+                    with self._failure_recorded(seq, episode):
+                        # What a turn asked for or answered was settled when it was first read.
+                        again = is_rereading(places[seq])
+                        if again or not self.forgetting.settle(episode):
+                            found = extracted or self._extract([episode])
+                            self._settle(episode, found[episode.id], again)
+                        self._finish(seq, places[seq], episode)
+
+    def _read_part(self, seq: int, place: int, episode: Episode, generation: int) -> None:
+        store, turn = self._store, self._long.pop(seq, None)
+        if turn is None or turn.generation != generation:
+            [whole] = self._turns(self.forgetting.readable([episode]))
+            self._long[seq] = _LongTurn(generation, whole.parts())
+            return
+        found = drafts_of(self._models, turn.unread[:1], self._clock())
+        with store.working():
+            self.indexer.index_facts()
+            if store.state().generation != generation:
+                return
+            again = turn.begun or is_rereading(place)
+            if again or not self.forgetting.settle(episode):
+                self._settle(episode, [draft for drafts in found for draft in drafts], again)
+                if turn.unread[1:]:
+                    self._long[seq] = _LongTurn(generation, turn.unread[1:], begun=True)
+                    return
+            self._finish(seq, place, episode)
+
+    def _turns(self, episodes: list[Episode]) -> list[Turn]:
+        view = self._view()
+        with view.reading():
+            return [turn_of(view, episode) for episode in episodes if episode.is_testimony]
 
     def _extract(self, episodes: list[Episode]) -> dict[str, list[Draft]]:
         episodes, now = self.forgetting.readable(episodes), self._clock()
-        view = self._view()
-        with view.reading():
-            turns = [turn_of(view, episode) for episode in episodes if episode.is_testimony]
+        turns = self._turns(episodes)
         written = zip(turns, drafts_of(self._models, turns, now), strict=True)
         found = {turn.episode.id: drafts for turn, drafts in written}
         reports = [w for each in episodes if each.origin == REPORTED for w in _reported(each)]

@@ -1,7 +1,7 @@
 """Read stored turns, each with the turns before it, into drafts that cite them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import takewhile
 
@@ -9,6 +9,7 @@ from stilltrue.consolidate.draft import Draft, Words, draft_all
 from stilltrue.consolidate.extract import Written, extract
 from stilltrue.models.exchange import Exchange
 from stilltrue.models.local import Models
+from stilltrue.models.reader import parts_of
 from stilltrue.policy.view import View
 from stilltrue.records import ANSWERED_WITHIN, Episode, Span
 from stilltrue.text.checkins import only_echoes
@@ -27,6 +28,11 @@ class Turn:
     exchange: Exchange
     asked: Episode | None
     earlier: Episode | None
+
+    def parts(self) -> list["Turn"]:
+        """To be read one at a time, each in a moment."""
+        exchanges = map(self.exchange.in_part, parts_of(self.exchange))
+        return [replace(self, exchange=exchange) for exchange in exchanges]
 
     def statements(self, found: Sequence[Written]) -> Iterator[Words]:
         if not found:  # as for most turns, which then need no second search for secrets

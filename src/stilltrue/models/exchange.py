@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from stilltrue.records import Bounds
@@ -19,10 +19,16 @@ class Exchange:
     asked: str = ""  # the assistant's turn just before
     earlier: str = ""  # the speaker's turn before that
     opening: str = ""  # the speaker's first turn, which says if the rest is a game
+    part: Bounds | None = None  # the passages to read now, by number, if not all
 
     @cached_property
     def passages(self) -> list[Bounds]:
         return passages(self.turn)
+
+    def in_part(self, part: Bounds) -> "Exchange":
+        found = replace(self, part=part)
+        vars(found)["passages"] = self.passages  # a long paste is not cut up again for each
+        return found
 
     @property
     def opening_words(self) -> str:

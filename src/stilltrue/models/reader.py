@@ -13,8 +13,8 @@ from stilltrue.text.plain import fold
 from stilltrue.text.statements import speaks_of_oneself
 
 _WINDOW, _ENDS, _CONTEXT = 128, 20, 112  # in tokens
-# A long paste or log needs little reading: after the first window, those that speak of oneself.
-_ALWAYS_READ, _MOST_READ = 1, 48
+# In characters. A longer turn is pasted, and a person's own words stand before or after that.
+_MOST_READ, _ENDS_READ = 16_000, 2_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ def windows(tokenizer: Tokenizer, exchange: Exchange) -> Iterator[Window]:
     opening, closing = tokenizer.encode("").ids
     context = ids(exchange.prompt([], opening=True))[-_CONTEXT:]
     every = exchange.passages
-    for first, end in _groups(exchange):
+    for first, end in [exchange.part] if exchange.part else parts_of(exchange):
         row = [opening, *context, closing] if context else [opening]
         if first:
             row += ids(exchange.words(every[:1]))[:_ENDS]
@@ -50,18 +50,20 @@ def windows(tokenizer: Tokenizer, exchange: Exchange) -> Iterator[Window]:
         yield Window([*row, closing], tokens)
 
 
-def _groups(exchange: Exchange) -> list[Bounds]:
-    """Runs of passages, by number, that about fill a window."""
+def parts_of(exchange: Exchange) -> list[Bounds]:
+    """The runs of passages to read, by number: the first, and those that speak of oneself."""
     every, first = exchange.passages, 0
     runs: list[Bounds] = []
     for end in range(1, len(every) + 1):
         if end == len(every) or every[end][1] - every[first][0] > 4 * _WINDOW:
             text = exchange.turn[every[first][0] : every[end - 1][1]]
-            if len(runs) < _ALWAYS_READ or speaks_of_oneself(text):
+            if not runs or speaks_of_oneself(text):
                 runs.append((first, end))
             first = end
-    half = _MOST_READ // 2
-    return runs if len(runs) <= _MOST_READ else runs[:half] + runs[-half:]
+    if sum(every[end - 1][1] - every[first][0] for first, end in runs) <= _MOST_READ:
+        return runs
+    each_end = _ENDS_READ // (4 * _WINDOW) + 1
+    return runs[:each_end] + runs[each_end:][-each_end:]
 
 
 class Reader:

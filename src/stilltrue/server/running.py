@@ -5,6 +5,7 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from types import FrameType
 
 from filelock import FileLock
 from platformdirs import user_data_path
@@ -43,12 +44,17 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run(app: Callable[..., object], listener: socket.socket) -> None:
-    """Until interrupted. There is no access log: it would name users and spaces."""
+def run(app: Callable[..., object], listener: socket.socket, stopping: Callable[[], None]) -> None:
+    """Until a signal, when `stopping` is called. There is no access log: it would name users."""
     import uvicorn
 
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            stopping()
+            super().handle_exit(sig, frame)
+
     config = uvicorn.Config(
-        app, log_level="warning", access_log=False, server_header=False, timeout_graceful_shutdown=5
+        app, log_level="warning", access_log=False, server_header=False, timeout_graceful_shutdown=2
     )
     with suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listener])
+        Server(config).run([listener])

@@ -3,8 +3,7 @@
 import os
 from pathlib import Path
 
-from platformdirs import user_data_path
-
+from stilltrue.config import store_location
 from stilltrue.errors import InputError
 from stilltrue.store.account import Account
 from stilltrue.store.database import Database
@@ -42,23 +41,11 @@ class Store(Account):
 
 def open_database(store: Location | None, create: bool = True) -> Database:
     """Without `create`, a store that was named must be there: its name may be mistyped."""
-    if store is None and not (store := os.environ.get("STILLTRUE_STORE")):
-        store, create = user_data_path("stilltrue") / "memory.db", True
-    if isinstance(store, str) and store.startswith(("postgresql://", "postgres://")):
-        try:
-            from stilltrue.store.postgres import Postgres
-        except ImportError as error:
-            raise InputError('PostgreSQL needs an extra: pip install ".[postgres]"') from error
-        return Postgres(store, create)
-    # The value is left out of the message: a database URL may hold a password.
-    refused = InputError("The store must be the path of a SQLite file, or a postgresql:// URL.")
-    if not isinstance(store, str | os.PathLike) or store in ("", ":memory:"):
-        raise refused
-    if (
-        "\0" in str(store)
-        or "://" in str(store)
-        or str(store).startswith(("postgresql:", "postgres:"))
-    ):
-        raise refused
-    path = Path(os.path.expanduser(store))  # noqa: PTH111 - "~x" may be no user
-    return SQLite(path.resolve(), create)
+    location = store_location(store)
+    if isinstance(location, Path):
+        return SQLite(location, create or (store is None and not os.environ.get("STILLTRUE_STORE")))
+    try:
+        from stilltrue.store.postgres import Postgres
+    except ImportError as error:
+        raise InputError('PostgreSQL needs an extra: pip install ".[postgres]"') from error
+    return Postgres(location, create)

@@ -11,11 +11,13 @@ from stilltrue.errors import StoreError
 from stilltrue.store.matrix import Codes
 
 Row = tuple[Any, ...]
+BRIEF_SECONDS = 0.25
 
 
 class _Held(threading.local):
     connection: Any = None
     mode: str | None = None  # "reading" or "writing", within a transaction
+    impatient = False
 
 
 class Database(ABC):
@@ -57,6 +59,15 @@ class Database(ABC):
                 yield
             finally:
                 self._held.mode = None
+
+    @contextmanager
+    def impatient(self) -> Iterator[None]:
+        """For a write that a reader can do without: it fails if it has to wait for another."""
+        before, self._held.impatient = self._held.impatient, True
+        try:
+            yield
+        finally:
+            self._held.impatient = before
 
     def close(self) -> None:
         self._closed = True

@@ -14,7 +14,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from stilltrue.errors import InputError
-from stilltrue.store.database import Database
+from stilltrue.store.database import BRIEF_SECONDS, Database
 from stilltrue.store.matrix import Codes
 from stilltrue.store.schema import MIGRATIONS, Dialect
 
@@ -105,6 +105,8 @@ class Postgres(Database):
         levels = psycopg.IsolationLevel
         connection.isolation_level = levels.READ_COMMITTED if writing else levels.REPEATABLE_READ
         with connection.transaction():
+            if self._held.impatient:
+                connection.execute(f"SET LOCAL lock_timeout = {BRIEF_SECONDS * 1000:.0f}")
             yield
 
     @contextmanager

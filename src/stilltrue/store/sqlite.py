@@ -4,14 +4,14 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stilltrue.errors import StoreError
-from stilltrue.store.database import Database
+from stilltrue.store.database import BRIEF_SECONDS, Database
 from stilltrue.store.matrix import Codes
 from stilltrue.store.schema import MIGRATIONS, Dialect
 
@@ -19,7 +19,8 @@ APPLICATION_ID = int.from_bytes(b"stil")
 # A row of the word index is numbered by owner, then episode, so each user's are one range.
 _OWNER_SHIFT = 40
 # How long to wait for another program.
-_WRITER_SECONDS, READER_SECONDS, _BRIEF_SECONDS = 120, 30, 0.25
+_WRITER_SECONDS, READER_SECONDS = 120, 30
+_LANES = 16  # users share this many lock files for each job
 _REMEDIES = {
     "SQLITE_FULL": "Free some space and try again. What was stored before is safe.",
     "SQLITE_IOERR": "The disk may be full or failing. What was stored before is safe.",
@@ -89,9 +90,27 @@ class SQLite(Database):
 
     @contextmanager
     def _begun(self, connection: Any, writing: bool) -> Iterator[None]:
-        with self._one_writer if writing else nullcontext(), connection:
-            connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-            yield
+        with ExitStack() as held:
+            if writing:
+                if not self._one_writer.acquire(
+                    timeout=BRIEF_SECONDS if self._held.impatient else -1
+                ):
+                    raise StoreError(f"{self.name} is being written.")
+                held.callback(self._one_writer.release)
+                if self._held.impatient:
+                    held.enter_context(self._waiting_briefly())
+            with connection:
+                connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                yield
+
+    @contextmanager
+    def _waiting_briefly(self) -> Iterator[None]:
+        with self._borrowed():
+            self.rows(f"PRAGMA busy_timeout = {BRIEF_SECONDS * 1000:.0f}")
+            try:
+                yield
+            finally:
+                self.rows(f"PRAGMA busy_timeout = {_WRITER_SECONDS * 1000}")
 
     def _cause(self, error: Exception) -> str:
         if str(error).startswith("Could not decode"):  # the rest of it quotes the row
@@ -105,7 +124,8 @@ class SQLite(Database):
     def exclusive(self, job: str, owner: int, wait: bool = True) -> Iterator[bool]:
         from filelock import FileLock, Timeout  # it brings asyncio, which a reader does without
 
-        lock = self._locks.setdefault(job, FileLock(f"{self.path}.{job}.lock", mode=0o600))
+        name = f"{self.path}.{job}{max(owner - 1, 0) % _LANES or ''}.lock"
+        lock = self._locks.setdefault(name, FileLock(name, mode=0o600))
         with ExitStack() as held:
             try:
                 held.enter_context(lock.acquire(blocking=wait, poll_interval=0.01))
@@ -157,7 +177,7 @@ class SQLite(Database):
 
     def scrub(self, patient: bool) -> None:
         if not patient:  # while a reader holds on, each attempt would only lengthen the log
-            self._empty_log(_BRIEF_SECONDS)
+            self._empty_log(BRIEF_SECONDS)
         with self.transaction():
             self.rows("INSERT INTO episode_terms (episode_terms) VALUES ('optimize')")
         # `secure_delete` misses the copies that rows leave behind when they move between pages.
@@ -168,15 +188,11 @@ class SQLite(Database):
     def _empty_log(self, seconds: float) -> None:
         """In short tries, since each keeps writers out, and none waits for another's checkpoint."""
         end = time.monotonic() + seconds
-        with self._borrowed():
-            self.rows(f"PRAGMA busy_timeout = {_BRIEF_SECONDS * 1000:.0f}")
-            try:
-                while self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-                    if time.monotonic() > end:
-                        raise StoreError(f"Another program is still reading {self.path}.")
-                    time.sleep(0.02)
-            finally:
-                self.rows(f"PRAGMA busy_timeout = {_WRITER_SECONDS * 1000}")
+        with self._waiting_briefly():
+            while self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                if time.monotonic() > end:
+                    raise StoreError(f"Another program is still reading {self.path}.")
+                time.sleep(0.02)
 
     def damage(self) -> list[str]:
         found = [line for (line,) in self.rows("PRAGMA integrity_check(5)") if line != "ok"]

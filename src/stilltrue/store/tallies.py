@@ -31,11 +31,21 @@ class Tallies:
         with self._lock:
             unsaved, self._unsaved = self._unsaved, Counter()
             offers, self.offers = self.offers, []
-        for offer in offers:
-            Facts(self._account).add_event(offer)
-        if unsaved:
-            adding = "ON CONFLICT (owner, id) DO UPDATE SET count = uses.count + excluded.count"
-            self._account.insert("uses", ("id", "count"), unsaved.items(), adding)
+        if not (unsaved or offers):
+            return
+        adding = "ON CONFLICT (owner, id) DO UPDATE SET count = uses.count + excluded.count"
+        begun = False
+        try:
+            with self._account.writing():
+                begun = True
+                for offer in offers:
+                    Facts(self._account).add_event(offer)
+                self._account.insert("uses", ("id", "count"), unsaved.items(), adding)
+        finally:
+            if not begun:  # the store was busy, and they are kept for the next time
+                with self._lock:
+                    self._unsaved.update(unsaved)
+                    self.offers = [*offers, *self.offers]
 
     def uses(self) -> Counter[str]:
         saved: dict[str, int] = dict(

@@ -1,5 +1,6 @@
 """Find passwords, keys and identifying numbers, which must reach no fact, index or context."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 
@@ -108,9 +109,23 @@ _FIGURE = re.compile(
 )
 _STOP = re.compile(r"(?<!:)\n|(?<![Nn]o)[.!?]\s+(?![Ii]t['’ s]|\d)")
 _SHORTEST_NUMBER = 6
+# A megabyte takes a second, and each stage asks again. No text is kept, since it may be erased.
+_LONG, _MOST_KEPT = 20_000, 64
+_in_long_texts: dict[bytes, list[Bounds]] = {}
 
 
 def secret_spans(text: str) -> list[Bounds]:
+    if len(text) < _LONG:
+        return _spans(text)
+    key = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
+    if (spans := _in_long_texts.get(key)) is None:
+        if len(_in_long_texts) >= _MOST_KEPT:
+            _in_long_texts.clear()
+        spans = _in_long_texts[key] = _spans(text)
+    return list(spans)
+
+
+def _spans(text: str) -> list[Bounds]:
     spans = [*private_spans(text), *formatted_secrets(text)]
     for pattern in (_IN_COMMAND, _ASSIGNED):
         found = ((match, match.lastindex or 0) for match in pattern.finditer(text))
