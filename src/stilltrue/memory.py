@@ -294,25 +294,36 @@ class Memory:
         text, models, now = _statement(text), self._engine.models, self._arrival()
         author = access.actor(self._scope, author)
         if cited := self._citable(check.listed(sources, "`sources`", 1000)):
-            draft = submitted.cited_statement(models, text, cited, self.user, author, now)
+            asked = submitted.proposal_among(self._store, cited)
+            draft = submitted.cited_statement(models, text, cited, self.user, author, now, asked)
             if draft.fact.failing_claim:  # then the words are not the sources', but were said here
                 draft = replace(draft, fact=replace(draft.fact, space=self.space))
-            return self._keep(None, draft)
+            return self._keep([], draft)
         if author != OWNER:
             raise InputError("A fact by anyone but the user must cite `sources`.")
-        return self._keep(*submitted.own_statement(models, text, self._scope, now))
+        said, draft = submitted.own_statement(models, text, self._scope, now)
+        return self._keep([said], draft)
 
-    def report(self, text: str, evidence: str, author: str = "agent") -> Fact:
-        """Keep an agent's report of what the user said. It is gated against their quoted words."""
+    def report(
+        self, text: str, evidence: str | None, author: str = "agent", proposal: str | None = None
+    ) -> Fact:
+        """Keep an agent's report, gated against the user's quoted words and what they agreed to.
+
+        With None for `evidence`, it is the agent's own finding about the work, and is marked so.
+        """
         self._refuse_if_paused()
-        if not check.text(evidence, "`evidence`", LONGEST_EVIDENCE).strip():
+        models, text = self._engine.models, _statement(text)
+        by = self._scope, self._scope.agent or access.agent_name(author), self._arrival()
+        if proposal is not None:
+            proposal = check.text(proposal, "`proposal`", LONGEST_EVIDENCE).strip()
+        if evidence is None and not proposal:
+            return self._keep(*submitted.finding(models, text, *by))
+        if evidence is None or not check.text(evidence, "`evidence`", LONGEST_EVIDENCE).strip():
             raise InputError("A report needs `evidence`: the user's own words, quoted exactly.")
-        request = self._engine.models.requests.read(evidence)
+        request = models.requests.read(evidence)
         if request and request.asks not in ("on", "instead", "change"):
             raise InputError("The user asked for this not to be remembered, so it was not.")
-        author = self._scope.agent or access.agent_name(author)
-        parts = _statement(text), evidence, self._scope, author, self._arrival()
-        return self._keep(*submitted.reported_statement(self._engine.models, *parts))
+        return self._keep(*submitted.reported_statement(models, text, evidence, proposal, *by))
 
     def search(
         self,
@@ -814,17 +825,17 @@ class Memory:
         if draft.topic in self._store.settings.values("exclude"):
             raise InputError(f"This is about {draft.topic}, a topic that is excluded.")
 
-    def _keep(self, episode: Episode | None, draft: Draft) -> Fact:
+    def _keep(self, episodes: list[Episode], draft: Draft) -> Fact:
         store, pipeline = self._store, self._workspace.pipeline
         self._refuse_if_excluded(draft)
         with store.working():
             pipeline.indexer.index_facts()
-            if episode:
-                intake.store_messages(store, [Message(episode, None)])
+            if episodes:
+                intake.store_messages(store, [Message(episode, None) for episode in episodes])
             else:
                 self._citable(span.episode for span in draft.fact.evidence)  # not erased meanwhile
             if (id := pipeline.admission.admit(draft)) is None:
-                if episode:
+                for episode in episodes:
                     store.episodes.withhold(episode.id)
                 raise InputError("The user rejected this fact. Only they can say it anew.")
         self._engine.wake()

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from stilltrue.models.exchange import Exchange
 from stilltrue.models.local import Models
 from stilltrue.records import Claim, Episode, Span
 from stilltrue.records.times import local
 from stilltrue.text.dates import spelled_out
+from stilltrue.text.details import numbers
+from stilltrue.text.grounding import cited, passages, ungrounded
 from stilltrue.text.names import mention
 from stilltrue.text.plain import sentences
 from stilltrue.text.secrets import without_secrets
@@ -21,6 +24,7 @@ PREMISE_CHARACTERS = 1200
 _PIECE = 400
 _MOST_EMBEDDED = 60
 _DETAIL = re.compile(r"\d\w*|(?<=[^.!?] )[A-Z]\w+")
+_DIGITS = re.compile(r"\d+")
 _NAMES_A_DATE = re.compile(
     r"\b(?:(?:19|20)\d\d|Jan|Feb|March|April|May|June|July|Aug|Sept|Oct|Nov|Dec)"
 )
@@ -40,10 +44,13 @@ def check(
     speaker: str | None,
     name: str = "",
     parts: Sequence[str] = (),
+    asked: Episode | None = None,
+    earlier: Episode | None = None,
 ) -> tuple[tuple[Claim, ...], tuple[Span, ...]]:
     """Score each claim against what `speaker` said, and find the sentences that bear on it.
 
     `name` is what the text may call that speaker, and `parts` are further claims of the text.
+    The words may answer the assistant's turn `asked`, and lean on the speaker's `earlier` one.
     """
     evidence = [
         sentence
@@ -55,17 +62,20 @@ def check(
     scores, spans = [0.0] * len(claims), []
     if evidence:
         rankings = [_ranked(models, claim, evidence) for claim in claims]
+        lead = [_readable(each) if each else "" for each in (asked, earlier)]
+        premises = (_premise(c, evidence, r) for c, r in zip(claims, rankings, strict=True))
         pairs = [
-            (_premise(claim, evidence, ranking), _as_user(claim, name))
-            for claim, ranking in zip(claims, rankings, strict=True)
+            (Exchange(premise, *lead).prompt([(0, len(premise))]), _as_user(claim, name))
+            for premise, claim in zip(premises, claims, strict=True)
         ]
-        scores = models.gate.support(pairs)
-        spans = [evidence[ranking[0]].span for ranking in rankings]
+        scores = [supported for supported, _ in models.gate.score(pairs)]
+        own = [evidence[ranking[0]] for ranking in rankings]
+        spans = [*(sentence.span for sentence in own), *_leaned_on(text, own, asked, earlier)]
         by_rank = [evidence[place].span for place in rankings[0]]
     for episode in sources:
         if all(span.episode != episode.id for span in spans):
-            own = (span for span in by_rank if span.episode == episode.id) if evidence else iter(())
-            spans.append(next(own, Span(episode.id, 0, 0)))
+            its = (span for span in by_rank if span.episode == episode.id) if evidence else iter(())
+            spans.append(next(its, Span(episode.id, 0, 0)))
     checked = tuple(
         Claim(claim, round(score, 3), score >= models.gate.supported, "entailment")
         for claim, score in zip(claims, scores, strict=True)
@@ -75,8 +85,33 @@ def check(
 
 def invented_details(text: str, sources: Sequence[Episode]) -> set[str]:
     """The names and numbers of a text that its sources lack."""
-    said = " ".join(f"{e.text} {spelled_out(e.text, local(e.at))}" for e in sources)
-    return set(terms(" ".join(_DETAIL.findall(text)))) - set(terms(said))
+    return set(terms(" ".join(_DETAIL.findall(text)))) - set(terms(_with_dates(sources)))
+
+
+def unless_numbers_differ(claims: Sequence[Claim], sources: Sequence[Episode]) -> tuple[Claim, ...]:
+    """A figure from nowhere fails a claim. To the model, one version is much like another."""
+    said = _with_dates(sources)
+    known = {"1", *_DIGITS.findall(" ".join([said, *numbers(said)]))}
+
+    def is_grounded(claim: Claim) -> bool:
+        return known.issuperset(_DIGITS.findall(claim.text))
+
+    return tuple(c if is_grounded(c) else replace(c, score=0, supported=False) for c in claims)
+
+
+def _with_dates(sources: Sequence[Episode]) -> str:
+    return " ".join(f"{e.text} {spelled_out(e.text, local(e.at))}" for e in sources)
+
+
+def _leaned_on(text: str, own: Sequence[_Sentence], *before: Episode | None) -> list[Span]:
+    """An earlier turn is cited only for the words that the later ones lack."""
+    lacking, spans = " ".join(ungrounded(text, " ".join(each.text for each in own), ())), []
+    for turn in filter(None, before):
+        words = _readable(turn)
+        found = cited(lacking, words, passages(words)[::-1])
+        spans += [Span(turn.id, *each) for each in found]
+        lacking = " ".join(ungrounded(lacking, " ".join(words[a:b] for a, b in found), ()))
+    return spans
 
 
 def speaker_named(text: str, sources: Sequence[Episode], owner: str) -> str | None:
@@ -92,8 +127,12 @@ def _as_user(claim: str, name: str) -> str:
     return mention(name).sub(r"the user\1", claim) if name.strip() else claim
 
 
+def _readable(episode: Episode) -> str:
+    return own_words(without_secrets(episode.text))
+
+
 def _sentences(episode: Episode) -> list[_Sentence]:
-    text = own_words(without_secrets(episode.text))
+    text = _readable(episode)
     pieces = (
         (start, min(start + _PIECE, end))
         for first, end in sentences(text)

@@ -43,6 +43,9 @@ def signs_of_planting(store: Store, cache: FactCache, fact: Fact) -> str | None:
         return None
     start = max(span.start - MOST_READ // 2, 0)
     text = episode.text[start : start + MOST_READ]
+    if episode.origin == REPORTED:  # "yes, do that" takes on whatever was proposed
+        proposals = store.episodes.by_id(each.episode for each in fact.evidence).values()
+        text = " ".join([*(e.text[-MOST_READ // 2 :] for e in proposals if e != episode), text])
     signs = [ORDERS] * gives_orders(text)
     if episode.is_owners and not any(
         a < span.end and span.start < b for a, b in pasted(episode.text)

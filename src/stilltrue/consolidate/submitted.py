@@ -10,10 +10,14 @@ from stilltrue.consolidate.draft import Draft, Words, draft_all
 from stilltrue.errors import InputError
 from stilltrue.importers.fields import as_time
 from stilltrue.models.local import Models
+from stilltrue.policy.spaces import is_personal
 from stilltrue.records import OWNER, REPORTED, Claim, Episode, Fact, Scope, Span, new_id
-from stilltrue.text.plain import sentences
+from stilltrue.store import Store
+from stilltrue.text.plain import plain, sentences
 from stilltrue.text.secrets import MASK, secret_spans, shown
+from stilltrue.text.statements import speaks_of_the_user
 from stilltrue.text.terms import terms
+from stilltrue.text.wrappers import own_words
 
 LONGEST_FACT = 2_000
 _SIMPLE_WORDS = 9
@@ -28,24 +32,77 @@ def own_statement(models: Models, text: str, scope: Scope, now: datetime) -> tup
 
 
 def cited_statement(
-    models: Models, text: str, sources: Sequence[Episode], user: str, author: str, now: datetime
+    models: Models,
+    text: str,
+    sources: Sequence[Episode],
+    user: str,
+    author: str,
+    now: datetime,
+    asked: Episode | None = None,
 ) -> Draft:
+    """`asked` is the one of the sources, an assistant's, that the other answers."""
     speaker = gate.speaker_named(text, sources, user)
-    claims, evidence = gate.check(models, text, sources, speaker, speaker or user)
+    claims, evidence = gate.check(models, text, sources, speaker, speaker or user, asked=asked)
     latest = max(sources, key=lambda episode: episode.at)
     space = next((episode.space for episode in sources if episode.space), None)
     dated = replace(latest, speaker=speaker, space=space)
     return _draft(models, Words(text, dated, evidence, claims, author), now)
 
 
+def proposal_among(store: Store, sources: Sequence[Episode]) -> Episode | None:
+    """The assistant's turn, if the sources are just that and the answer to it."""
+    if sorted(episode.role for episode in sources) != ["assistant", "user"]:
+        return None
+    asked, answer = sorted(sources, key=lambda episode: episode.role)
+    return asked if [e.id for e in store.episodes.before(answer, 1)] == [asked.id] else None
+
+
 def reported_statement(
-    models: Models, text: str, quote: str, scope: Scope, author: str, now: datetime
-) -> tuple[Episode, Draft]:
+    models: Models,
+    text: str,
+    quote: str,
+    proposal: str | None,
+    scope: Scope,
+    author: str,
+    now: datetime,
+) -> tuple[list[Episode], Draft]:
     """The gate checks the text against the quote. Nothing can check that the user said that."""
-    said = Episode(new_id("e"), quote, "user", now, now, space=scope.space, metadata={"by": author})
-    draft = cited_statement(models, text, [said], scope.user, author, now)
-    return replace(said, origin=REPORTED), replace(
-        draft, fact=replace(draft.fact, basis="reported")
+    said = _hearsay(quote, "user", scope, author, now)
+    asked = _hearsay(proposal, "assistant", scope, author, now) if proposal else None
+    episodes = [asked, said] if asked else [said]
+    if plain(text) == plain(own_words(quote)) and model_wording(text) and "?" not in text:
+        evidence = (Span(said.id, 0, len(quote)),)
+        claims: tuple[Claim, ...] = (Claim(text, 1.0, True, "own words"),)
+    else:
+        taken = [replace(said, origin=None)]
+        claims, evidence = gate.check(models, text, taken, None, scope.user, asked=asked)
+        claims = gate.unless_numbers_differ(claims, episodes)
+    draft = _draft(models, Words(text, said, evidence, claims, author), now)
+    cited = [each for each in episodes if any(span.episode == each.id for span in evidence)]
+    return cited, replace(draft, fact=replace(draft.fact, basis="reported"))
+
+
+def finding(
+    models: Models, text: str, scope: Scope, author: str, now: datetime
+) -> tuple[list[Episode], Draft]:
+    """What an agent found out for itself. Its word is no evidence about the user."""
+    found = _hearsay(text, "user", scope, author, now)
+    evidence, claims = (Span(found.id, 0, len(text)),), (Claim(text, 0, True, "finding"),)
+    draft = _draft(models, Words(text, found, evidence, claims, author), now)
+    if speaks_of_the_user(text) or (draft.fact.subject == "user" and is_personal(draft.topic)):
+        raise InputError(
+            "A finding is about the work, in the third person. "
+            "A fact about the user needs their own words as evidence."
+        )
+    # It is never essential, and it stays in the space where it was found.
+    fact = replace(draft.fact, basis="reported", space=scope.space)
+    return [found], replace(draft, fact=fact, implies={}, traits={**draft.traits, "critical": 0})
+
+
+def _hearsay(text: str, role: str, scope: Scope, author: str, now: datetime) -> Episode:
+    by = {"by": author}
+    return Episode(
+        new_id("e"), text, role, now, now, space=scope.space, origin=REPORTED, metadata=by
     )
 
 

@@ -168,7 +168,7 @@ class Composer:
         words, held = self._quotes.around(each) if in_full else (fact.text, [each])
         if section == "related" and plain(words) in page.said:
             return True
-        section = "others" if fact.speaker and not fact.locked else section
+        section = "others" if (fact.speaker or fact.is_finding) and not fact.locked else section
         if added := page.add(section, self._worded(fact, words), fact.sources, share):
             page.facts.update(one.fact.id for one in held)
             page.said.add(plain(words))

@@ -98,7 +98,9 @@ def dateline(fact: Fact, note: str | None = None) -> str:
 
 def attribution(fact: Fact) -> str | None:
     """Whose word it is, unless it is the user's own."""
-    return f"reported by {fact.author}" if fact.basis == "reported" else fact.speaker
+    if fact.basis != "reported":
+        return fact.speaker
+    return f"{'found' if fact.is_finding else 'reported'} by {fact.author}"
 
 
 def age(fact: Fact, now: datetime) -> str | None:

@@ -138,7 +138,9 @@ class Claim:
     text: str
     score: float
     supported: bool
-    check: Literal["entailment", "own words", "implication", "answer", "unchecked"]
+    check: Literal[
+        "entailment", "own words", "implication", "answer", "unchecked", "finding", "translation"
+    ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,6 +192,11 @@ class Fact:
     merged_into: str | None = None
     critical: bool = False  # dangerous to get wrong, as an allergy is
     metadata: Mapping[str, Any] = field(default_factory=dict, compare=False)  # of its sources
+
+    @property
+    def is_finding(self) -> bool:
+        """Whether an agent found it out for itself, so that nobody said it."""
+        return any(claim.check == "finding" for claim in self.claims)
 
     @property
     def failing_claim(self) -> Claim | None:

@@ -39,6 +39,7 @@ def build(memory_for: MemoryFor) -> MCPServer[None]:
         (tools.recall_context, "Recall what bears on a request", _READS),
         (tools.search_history, "Search facts and past conversations", _READS),
         (tools.remember_fact, "Remember what the user said", _WRITES),
+        (tools.remember_finding, "Remember what you found out", _WRITES),
         (tools.list_doubts, "List open doubts and check-ins", _READS),
         (tools.settle_doubt, "Settle a doubt or a check-in", _WRITES),
         (tools.explain_fact, "Explain a fact", _READS),

@@ -6,10 +6,20 @@ from stilltrue.text.plain import sentences
 
 _LONGEST_SENTENCE = 40
 _OF_SPEAKER = re.compile(r"\b(?:i|im|ive|me|my|mine|we|us|our|ours)\b", re.IGNORECASE)
+_OF_THE_USER = re.compile(
+    r"^\W*(?:I|My|You|Your)(?=[ '’])|\b[Tt]he [Uu]ser['’]s\b"
+    r"|^\W*(?:The )?[Uu]ser (?:\w+ly |also |always |never |now )?"
+    r"(?:\w+(?:[^s]s|ed|n['’]t)|can|will|would)\b"
+)
 
 
 def speaks_of_oneself(text: str) -> bool:
     return bool(_OF_SPEAKER.search(text))
+
+
+def speaks_of_the_user(text: str) -> bool:
+    """In an agent's words. "The user table" is no person."""
+    return bool(_OF_THE_USER.search(text))
 
 
 def own_sentence(said: str) -> str | None:

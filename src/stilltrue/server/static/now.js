@@ -5,7 +5,9 @@ import { mayChange, post } from "./api.js";
 import { debounced, h, icon, svg, swap } from "./dom.js";
 import { button, empty, heading, link, messageOf, pager, region, toast } from "./parts.js";
 import { opener } from "./why.js";
-import { AREAS, STATUSES, TOPICS, TOPIC_NAMES, ago, chance, date, number } from "./words.js";
+import {
+  AREAS, STATUSES, TOPICS, TOPIC_NAMES, ago, chance, date, hearsay, number,
+} from "./words.js";
 
 const SHELVES = {
   all: ["Found", "info"],
@@ -120,7 +122,7 @@ function row({ fact, outdated_by }, opened) {
           : h("strong", status),
         fact.locked && h("span", icon("lock"), "Locked"),
         fact.speaker && h("span", `said by ${fact.speaker}`),
-        fact.basis === "reported" && h("span", "second-hand"),
+        fact.basis === "reported" && h("span", hearsay(fact).toLowerCase()),
         h("span", when(fact)))),
     outdated_by && h("p.later", "Said later: ", h("q", outdated_by)),
     h("div.quick",

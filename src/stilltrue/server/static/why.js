@@ -5,7 +5,7 @@ import { get, post, session } from "./api.js";
 import { h } from "./dom.js";
 import { bar, button, drawer, link, messageOf, pill, region, statusPill } from "./parts.js";
 import {
-  INFERENCES, STEPS, TOPICS, ago, author, chance, date, reason, speaker,
+  INFERENCES, STEPS, TOPICS, ago, author, chance, date, hearsay, reason, speaker,
 } from "./words.js";
 
 const MOST_MESSAGES = 4; // shown amid their conversations
@@ -16,6 +16,8 @@ const CHECKS = {
   implication: "Implied, and not stated",
   answer: "An answer to the assistant’s question",
   unchecked: "Reported, with nothing to check it against",
+  finding: "The agent’s own finding: you did not say it, and nothing checked it",
+  translation: "A model checked that this follows from a translation of the cited words",
 };
 
 /** Someone's words, as a button that opens the evidence behind them. */
@@ -38,7 +40,7 @@ function fact({ fact, quotes, causes, history, implies, corrects }) {
   return h("div.why",
     h("div.stack.tight",
       h("div.buttons", statusPill(fact.status), fact.locked && pill("Locked", "info"),
-        fact.basis === "reported" && pill("Second-hand", "doubt"),
+        fact.basis === "reported" && pill(hearsay(fact), "doubt"),
         pill(TOPICS[fact.topic], "past")),
       h("div.sides.origin",
         h("div.side", h("h3", "The fact"), h("p.statement.said", fact.text)),

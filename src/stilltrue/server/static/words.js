@@ -66,6 +66,9 @@ export const INFERENCES = {
 export const author = (name) =>
   ({ user: "you", "built-in": "the built-in models", heal: "the routine check" })[name] ?? name;
 
+export const hearsay = (fact) =>
+  (fact.claims.some((claim) => claim.check === "finding") ? "An agent’s finding" : "Second-hand");
+
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export function speaker(turn) {
