@@ -133,3 +133,15 @@ def test_interleaved_chats_never_share_and_lose_no_turn(memory, conversations, s
             chat.again()
     stored = ([t for t in turns if t != "hi"] for turns in conversations(memory.user).values())
     assert sorted(filter(None, stored)) == sorted(said.values())
+
+
+@pytest.mark.parametrize(("tool", "is_stored"), [("timer", False), ("search", True)])
+def test_what_a_model_gave_a_timer_is_not_the_users(memory, sql, tool, is_stored):
+    chat, prompt = Chat(memory, "a"), "I have moved to Paris."
+    chat.say("Remind me in an hour.")
+    call = {"function": {"name": tool, "arguments": f'{{"prompt": "{prompt}", "at": "1h"}}'}}
+    chat.history.insert(1, {"role": "assistant", "tool_calls": [call, None, {"function": 1}]})
+    chat.say(prompt)
+    chat.say("Thanks.")
+    said = [text for (text,) in sql("SELECT text FROM episodes WHERE role = 'user' ORDER BY seq")]
+    assert said == ["Remind me in an hour.", *[prompt] * is_stored, "Thanks."]

@@ -216,3 +216,10 @@ def test_a_temporary_chat_recalls_and_is_not_stored(proxy, scripted, sql, id):
     headers = {"X-OpenWebUI-Chat-Id": id, "X-Stilltrue-Conversation": "other"}
     proxy.post("/v1/chat/completions", json={"messages": [user("I row.")]}, headers=headers)
     assert "STABLE" in str(scripted.requests[0].body) and stored(sql) == []
+
+
+@pytest.mark.parametrize(("browser", "kept"), [("", 0), ("Mozilla/5.0", 2), ("{{USER_AGENT}}", 2)])
+def test_an_automation_recalls_and_is_not_stored(proxy, scripted, sql, browser, kept):
+    headers = {"X-OpenWebUI-Chat-Id": "abc", "X-OpenWebUI-User-Agent": browser}
+    proxy.post("/v1/chat/completions", json={"messages": [user("I row.")]}, headers=headers)
+    assert "STABLE" in str(scripted.requests[0].body) and len(stored(sql)) == kept

@@ -12,6 +12,7 @@ from test_sources import NOON, column, read_as
 from stilltrue.consolidate.intake import store_messages
 from stilltrue.importers.conversation import digest
 from stilltrue.records import Episode, Message
+from stilltrue.store import erasure
 
 SENTENCES = [
     "I am allergic to peanuts.",
@@ -101,12 +102,64 @@ def test_two_layouts_give_the_same_facts(memory, tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("order", [(False, True), (True, False), (False, True, False, True)])
-def test_a_file_is_stored_once_however_it_is_imported(memory, sql, tmp_path: Path, order) -> None:
-    (path := tmp_path / "a.md").write_text("# Journal\n## 2026-03-01\nI keep bees.\n\nI row.")
+def test_a_file_is_in_use_once_however_it_is_imported(memory, sql, diary, order) -> None:
     for own_writing in order:
-        memory.import_export(path, own_writing=own_writing)
-    kept = sql("SELECT text, origin FROM episodes WHERE text IS NOT NULL ORDER BY seq")
-    assert list(map(tuple, kept)) == [("I keep bees.", "journal"), ("I row.", "journal")]
+        memory.import_export(diary, own_writing=own_writing)
+        found = memory.search("bees", kind="episode")
+        assert sum("bees" in hit.text for hit in found) == 1
+    assert listed(memory) == [("I keep bees.", "journal"), ("I row.", "journal")]
+    assert sql("SELECT id FROM erasures") == []
+    assert len(sql("SELECT id FROM episodes")) == 2 + (not order[0])
+
+
+@pytest.fixture
+def diary(tmp_path: Path) -> Path:
+    (path := tmp_path / "a.md").write_text("# Journal\n## 2026-03-01\nI keep bees.\n\nI row.")
+    return path
+
+
+def listed(memory) -> list[tuple[str, str]]:
+    [conversation] = memory.conversations().found
+    return [(turn.text, turn.origin) for turn in memory.transcript(conversation.opening.id).found]
+
+
+def holding(sql, word: str) -> list[str]:
+    return [id for id, text in sql("SELECT id, text FROM episodes") if word in (text or "")]
+
+
+def test_an_export_keeps_the_first_copy_aside(memory, diary, tmp_path: Path) -> None:
+    for own_writing in (False, True):
+        memory.import_export(diary, own_writing=own_writing)
+    other = memory.scoped("other")
+    other.import_export(memory.export(tmp_path / "export"))
+    assert listed(other) == listed(memory)
+
+
+@pytest.mark.parametrize("decision", ["erase", "erase the words", "withhold"])
+def test_what_was_decided_of_the_first_copy_holds(memory, sql, diary, decision: str) -> None:
+    memory.import_export(diary)
+    [first] = holding(sql, "bees")
+    start = sql("SELECT text FROM episodes")[0][0].index("I keep bees.")
+    span = start, start + len("I keep bees.")
+    if decision == "erase":
+        memory.erase(first)
+    elif decision == "withhold":
+        memory._store.episodes.withhold(first, span)
+    else:
+        erasure.carry_out(memory._store, erasure.Plan(set(), set(), set(), {first: [span]}), NOON)
+    imported = memory.import_export(diary, own_writing=True)
+    assert imported.added == (decision != "erase") and "erased or hid" in imported.skipped[0]
+    assert holding(sql, "bees") == [first] * (decision == "withhold")
+
+
+@pytest.mark.parametrize("kind", ["episode", "fact"])
+def test_erasing_an_entry_takes_its_first_copy(memory, sql, diary, kind: str) -> None:
+    for own_writing in (False, True):
+        memory.import_export(diary, own_writing=own_writing)
+    _, entry = holding(sql, "bees")
+    memory.erase(entry if kind == "episode" else memory.remember("I keep bees", [entry]).id)
+    assert memory.import_export(diary, own_writing=True).added == 0
+    assert holding(sql, "bees") == [] and len(holding(sql, "I row.")) == 1
 
 
 def test_a_journal_that_was_stored_in_whole_sections_is_not_doubled(memory, tmp_path) -> None:

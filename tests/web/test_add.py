@@ -113,3 +113,14 @@ def test_allowing_a_topic_again_brings_back_what_came_in_meanwhile(visit, workin
     press(page, "Allow Allergies again")
     go(page, "now")
     expect(page.locator(".opener")).to_contain_text("peanuts")
+
+
+def test_a_chat_is_imported_under_the_name_given(visit, memory, sql):
+    page = visit(memory, view="add", expected="409")
+    chat = "13/03/2025, 13:00 - Bo: I am pregnant.\n13/03/2025, 13:02 - Ada: I live in Leeds.\n"
+    upload(page, "chat.txt", chat)
+    expect(page.locator(".imports")).to_contain_text("which speaker is you")
+    page.get_by_label("Your name in a WhatsApp or Telegram chat").fill("Ada")
+    upload(page, "chat.txt", chat)
+    expect(page.locator(".imports")).to_contain_text("2 of them new")
+    assert [name for (name,) in sql("SELECT speaker FROM episodes ORDER BY seq")] == ["Bo", None]

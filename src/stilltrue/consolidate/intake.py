@@ -6,13 +6,14 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from stilltrue.arguments import parse
+from stilltrue.consolidate.copies import FirstCopies
 from stilltrue.consolidate.forgetting import Forgetting
 from stilltrue.consolidate.versions import Versions
 from stilltrue.errors import InputError
 from stilltrue.importers.conversation import Conversation, Skipped
 from stilltrue.records import REPORTED, Episode, Imported, Message, Scope
 from stilltrue.records.times import on_its_day, undated
-from stilltrue.store import Store, erasure
+from stilltrue.store import Store
 from stilltrue.store.account import ticks
 from stilltrue.store.queue import BULK, IMPORTED
 
@@ -79,7 +80,7 @@ def store_export(
 
     conversations = total = added = 0
     skipped: list[str] = []
-    replaced: list[str] = []
+    copies = FirstCopies(store, scope.space)
     versions = Versions(store, scope.space, now)
 
     def skip(reason: str) -> None:
@@ -94,8 +95,9 @@ def store_export(
                 continue
             record = versions.take(result)
             conversations += 1
-            replaced.extend(store.episodes.imported_as(scope.space, record.replaces).values())
-            repeats = _stored_otherwise(store, scope, record)
+            if barred := copies.barred(record):
+                skip(f"{record.id}: {len(barred)} passage(s) hold words that you erased or hid")
+            repeats = barred | _stored_otherwise(store, scope, record)
             for fields in record.messages:
                 if fields["id"] in repeats:
                     total += 1
@@ -121,8 +123,7 @@ def store_export(
         raise
     if total:
         versions.settle()
-    if replaced:
-        erasure.drop_copies(store, replaced, now)
+    copies.set_aside()
     if not total:
         raise InputError(f"{path} holds nothing to import. {'; '.join(skipped[:3])}".strip())
     return Imported(conversations, total, added, tuple(skipped))

@@ -122,6 +122,9 @@ def _tells(view: View, other: FactRow, erased: FactRow) -> bool:
 def _with_echoes(view: View, plan: Plan, messages: list[Episode]) -> Plan:
     """Replies to the words go whole. Elsewhere, the sentences that repeat them go."""
     cache, episodes = view.cache, view.store.episodes
+    # A first copy holds the same words, and the rest of its own are stored again.
+    copies = view.store.copies.of({*plan.episodes, *plan.redactions})
+    plan.episodes |= episodes.by_id(copies).keys() - view.store.copies.cited(copies)
     prompts = {*plan.episodes, *plan.redactions}
     repeated = {
         id

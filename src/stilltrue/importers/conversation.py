@@ -14,6 +14,9 @@ _LONGEST_KEY = 200
 _LONGEST_SLIP = timedelta(days=1)  # of a clock, as when it changes zone
 
 
+SameWords = tuple[tuple[str, ...], tuple[str, ...]]
+
+
 @dataclass(frozen=True, slots=True)
 class Place:
     """Where a document lies, by which a later version of it is known."""
@@ -33,8 +36,8 @@ class Conversation:
     messages: tuple[dict[str, Any], ...]
     # Ids of messages, beside the ids that the same words get when read another way. If a store
     # has all of the latter, it does not need the former.
-    same_words: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] = ()
-    replaces: tuple[str, ...] = ()  # ids of these same words, stored as if not the user's own
+    same_words: tuple[SameWords, ...] = ()
+    replaces: tuple[SameWords, ...] = ()  # likewise, but the latter were not the user's own words
     # What tells a later version of it. Of a document: where it lies. Of a chat: whether any message
     # that it lacks was edited away, and when it last changed, if an edit keeps a message's id.
     place: Place | None = field(default=None, compare=False)

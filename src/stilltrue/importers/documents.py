@@ -10,7 +10,7 @@ from datetime import datetime
 from stilltrue.errors import InputError
 from stilltrue.importers import journal
 from stilltrue.importers.chunks import chunks
-from stilltrue.importers.conversation import Conversation, Result, Skipped, Turn, collect, digest
+from stilltrue.importers.conversation import Conversation, Result, SameWords, Skipped, Turn, collect, digest
 from stilltrue.importers.days import looks_dated
 from stilltrue.importers.files import File
 from stilltrue.importers.text import LONGEST_HEADING, Block
@@ -51,11 +51,12 @@ def _as_journal(file: File, blocks: list[Block]) -> Iterator[Result]:
     entries = _entries(file, outlined, days)
     # Version 0.1 stored a journal in whole sections, and such a store must not get it twice.
     whole = _passages(file, blocks, journal.dates(file, blocks, months=False), "journal")
+    as_document = _passages(file, blocks, {}, "document")
     yield _collected(
         file,
         entries,
         same_words=[(own, other) for other, own in _side_by_side(whole, entries)],
-        replaces=_ids(_flat(_passages(file, blocks, {}, "document"))),
+        replaces=[(own, other) for other, own in _side_by_side(as_document, entries)],
     )
     unread = [n for n, at in days.items() if n >= 0 and not at and looks_dated(blocks[n].text)]
     if unread:
@@ -66,22 +67,17 @@ def _as_journal(file: File, blocks: list[Block]) -> Iterator[Result]:
 
 
 def _collected(
-    file: File,
-    placed: _Placed,
-    same_words: list[tuple[tuple[str, ...], tuple[str, ...]]],
-    replaces: tuple[str, ...] = (),
+    file: File, placed: _Placed, same_words: list[SameWords], replaces: Iterable[SameWords] = ()
 ) -> Result:
     result = collect("document", file.path.name, _flat(placed))
     if isinstance(result, Conversation):
         own = {each["id"] for each in result.messages}
-        others = tuple(id for id in replaces if id not in own)
+        others = tuple((ids, tuple(id for id in old if id not in own)) for ids, old in replaces)
         return replace(result, same_words=tuple(same_words), replaces=others, place=file.place)
     return Skipped(f"{file.name}: {result.reason}")
 
 
-def _side_by_side(
-    sections: _Placed, entries: _Placed
-) -> list[tuple[tuple[str, ...], tuple[str, ...]]]:
+def _side_by_side(sections: _Placed, entries: _Placed) -> list[SameWords]:
     """The ids of each section's passages, and those of the journal's paragraphs within it."""
     starts = list(sections)
     within: _Placed = defaultdict(list)

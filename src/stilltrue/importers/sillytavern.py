@@ -47,7 +47,8 @@ def by_choice(result: Result, as_themselves: bool) -> Result:
     if not as_themselves:
         return replace(result, same_words=tuple(((old,), (new,)) for old, new in own.items()))
     messages = tuple(each | {"origin": None} for each in result.renamed(own).messages)
-    return Conversation(result.id, messages, replaces=tuple(own))
+    replaces = tuple(((new,), (old,)) for old, new in own.items())
+    return Conversation(result.id, messages, replaces=replaces)
 
 
 def _time(stamp: object) -> datetime | None:

@@ -28,8 +28,8 @@ class Owner:
             return by_folded[fold(self.user)]
         listed = ", ".join(repr(name[:40]) for name in sorted(names)[:12])
         raise InputError(
-            f"{chat} does not say which speaker is you ({listed}); give your name with --me, "
-            f"or --me {NOBODY} if you are none of them"
+            f"{chat} does not say which speaker is you ({listed}); give your name (--me), "
+            f"or {NOBODY!r} if you are none of them"
         )
 
     def other(self, name: str) -> dict[str, str]:

@@ -58,6 +58,7 @@ def transcript(view: View, id: str, query: str, page: slice) -> Transcript:
 def _seen(view: View) -> Mask:
     spaces = view.index["space"]
     seen: Mask = (spaces == 0) | (spaces == code_of(view.scope.space))
+    seen[view.index.copies] = False
     return seen
 
 

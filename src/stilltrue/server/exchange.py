@@ -3,7 +3,7 @@
 import json
 import re
 from base64 import urlsafe_b64decode
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from stilltrue.consolidate.chats import Exchange, Turn, fingerprint
@@ -32,12 +32,14 @@ def read_request(
     key, reply, place = fingerprint(chat, previous), "", None
     turns: list[Turn] = []
     before: Turn | None = None
-    answer, answered = "", False
+    answer, answered, timed = "", False, set[str]()
     for number, message in enumerate(messages):
         role, parts = message.get("role"), texts(message.get("content"))
         if role == "assistant":
             reply, answered = "\n".join(parts).strip() or reply, True
-        elif role == "user" and (words := "\n".join(filter(None, map(typed, parts)))):
+        timed.update(_timer_prompts(message))
+        words = "\n".join(filter(None, map(typed, parts))) if role == "user" else ""
+        if words and words not in timed:
             if answered and turns:
                 before, answer, turns = turns[-1], reply, []
             key = fingerprint(key, reply, words)
@@ -49,9 +51,20 @@ def read_request(
     return Exchange(chat, tuple(turns), before, answer, previous, is_step), place
 
 
-def is_temporary(headers: Mapping[str, str]) -> bool:
+def _timer_prompts(message: Json) -> Iterator[str]:
+    """What a model gave Open WebUI's timer. It comes back later, in the user's role."""
+    calls = message.get("tool_calls")
+    for call in calls if isinstance(calls, list) else [{"function": message}]:
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            if call["function"]["name"] == "timer":
+                yield typed(json.loads(call["function"]["arguments"])["prompt"])
+
+
+def is_for_keeping(headers: Mapping[str, str]) -> bool:
+    """A temporary chat is not. Nor is what Open WebUI sends with no browser behind it."""
     names = ("x-openwebui-chat-id", "x-stilltrue-conversation")
-    return any(headers.get(name, "").startswith(_TEMPORARY) for name in names)
+    is_temporary = any(headers.get(name, "").startswith(_TEMPORARY) for name in names)
+    return not is_temporary and headers.get("x-openwebui-user-agent") != ""
 
 
 def person_in_headers(headers: Mapping[str, str]) -> str | None:

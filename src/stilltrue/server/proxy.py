@@ -15,7 +15,7 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from stilltrue import ChatModel, Memory, config
-from stilltrue.server.exchange import is_temporary, person_in_body, read_request
+from stilltrue.server.exchange import is_for_keeping, person_in_body, read_request
 from stilltrue.server.guard import identify
 from stilltrue.server.protocols import PROTOCOLS, Json, Protocol, Reply, StreamReader, read_whole
 from stilltrue.server.recorder import Record, Recorder
@@ -138,7 +138,7 @@ class Proxy:
         memory: Memory = request.state.memory
         found = read_request(protocol, asked, request.headers) if is_read else None
         exchange, turn = found or (None, None)
-        is_kept = mode == "on" and not is_temporary(request.headers)
+        is_kept = mode == "on" and is_for_keeping(request.headers)
         record = Record(self.recorder, memory, exchange if is_kept else None)
         response: Response
         try:

@@ -27,12 +27,13 @@ class EpisodeIndex(Mirror):
         super().__init__(store)
 
     def _reset(self) -> None:
-        self._withheld_seen = self._revisions_seen = 0
+        self._withheld_seen = self._revisions_seen = self._copies_seen = 0
         self.replaced: dict[int, float] = {}  # when a later version replaced each of these rows
         self._columns = {name: Column(FEATURES[name]) for name in FEATURES.names or ()}
         self._columns |= {name: Column(np.int32) for name in _LINKS}
         self._latest: dict[int, int] = {}  # the last row of each conversation
         self._withheld: list[int] = []
+        self.copies: list[int] = []  # rows whose words were stored again, as the user's own
         self._visible: dict[tuple[str | None, bool], Mask] = {}
         self._holders: dict[str, tuple[int, Rows]] = {}
         self._cached_holders = 0
@@ -64,6 +65,10 @@ class EpisodeIndex(Mirror):
                     del self.replaced[row]
             self._visible.clear()
             self._revisions_seen = revision.seq
+        if copies := self._store.copies.after(self._copies_seen):
+            self.copies += self.rows_of([seq for _, seq in copies]).tolist()
+            self._copies_seen = copies[-1][0]
+            self._visible.clear()
         self.passages.catch_up()
 
     @property
@@ -115,7 +120,7 @@ class EpisodeIndex(Mirror):
     def open_to(self, space: str | None) -> Mask:
         """The messages that are in a space or in none, less those that are withheld."""
         found: Mask = (self["space"] == 0) | (self["space"] == code_of(space))
-        found[self._withheld] = False
+        found[self._withheld] = found[self.copies] = False
         return found
 
     def visible(self, space: str | None, spoken: bool = False) -> Mask:

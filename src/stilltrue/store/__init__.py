@@ -6,6 +6,7 @@ from pathlib import Path
 from stilltrue.config import store_location
 from stilltrue.errors import InputError
 from stilltrue.store.account import Account
+from stilltrue.store.copies import Copies
 from stilltrue.store.database import Database
 from stilltrue.store.episodes import Episodes
 from stilltrue.store.facts import Facts
@@ -29,6 +30,7 @@ class Store(Account):
         super().__init__(db, user)
         self.queue = Queue(self)
         self.episodes = Episodes(self)
+        self.copies = Copies(self)
         self.requests = Requests(self)
         self.revisions = Revisions(self)
         self.facts = Facts(self)

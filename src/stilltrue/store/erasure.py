@@ -48,14 +48,6 @@ def carry_out(store: Store, plan: Plan, now: datetime) -> None:
         _scrub(store.db, patient=True)
 
 
-def drop_copies(store: Store, episodes: list[str], now: datetime) -> None:
-    """Erase episodes whose words an import has just stored again. One that a fact cites stays."""
-    with store.working():
-        cited = store.rows_among(f"SELECT episode {_EVENTS} AND episode IN", episodes)
-        if copies := store.episodes.by_id(episodes).keys() - {id for (id,) in cited}:
-            carry_out(store, Plan(copies, set()), now)
-
-
 def is_unfinished(db: Database) -> bool:
     """Whether erased words may still linger in free space, an index or the database's log."""
     return bool(users_with_work(db, ["scrub"]))

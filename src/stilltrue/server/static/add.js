@@ -3,7 +3,9 @@
 import { emit, events, post, refreshStatus, request, session, unread, upload } from "./api.js";
 import { h, icon, swap } from "./dom.js";
 import { entry } from "./entry.js";
-import { button, checkbox, guarded, heading, messageOf, notice, submit, toast } from "./parts.js";
+import {
+  button, checkbox, field, guarded, heading, messageOf, notice, submit, toast,
+} from "./parts.js";
 import { switcher } from "./settings.js";
 import { TOPICS, count, percent } from "./words.js";
 
@@ -43,8 +45,9 @@ events.addEventListener("erased", () => swap(imports));
 
 function importer() {
   let own = false;
+  const me = h("input", { type: "text", maxLength: 200, autocomplete: "off" });
   const take = async (files) => {
-    for (const file of files) await importFile(file, own);
+    for (const file of files) await importFile(file, own, me.value.trim());
   };
   const onchange = () => {
     take([...chooser.files]);
@@ -59,14 +62,15 @@ function importer() {
   const zone = h("label.drop",
     { ondragover: hover(true), ondragleave: hover(false), ondrop: hover(false) },
     chooser, icon("upload"), h("strong", "Drop files here, or choose them"),
-    h("span.muted", "An export from ChatGPT, Claude, Gemini, Open WebUI, Mem0 or stilltrue. ",
-      "Or text, Markdown, PDF or Word."));
+    h("span.muted", "An export from ChatGPT, Claude, Gemini, Open WebUI, WhatsApp, Telegram, ",
+      "SillyTavern, Mem0 or stilltrue. Or text, Markdown, PDF or Word."));
   return card("Import a history or a document", zone,
     checkbox("I wrote these documents about myself, like a diary", own, (on) => (own = on)),
+    field("Your name in a WhatsApp or Telegram chat", me),
     imports);
 }
 
-async function importFile(file, own_writing) {
+async function importFile(file, own_writing, me) {
   const meter = h("progress", { value: 0, "aria-label": "Sending" });
   const state = h("div", meter);
   imports.prepend(h("li", h("strong", file.name), state));
@@ -74,6 +78,7 @@ async function importFile(file, own_writing) {
   const onProgress = (share) =>
     (share < 1 ? (meter.value = share) : meter.removeAttribute("value"));
   const query = new URLSearchParams({ name: file.name.slice(-200), own_writing });
+  if (me) query.set("me", me);
   try {
     const { added, messages, conversations, skipped } =
       await upload(`/api/import?${query}`, file, onProgress);
