@@ -19,6 +19,7 @@ from stilltrue.evaluation.journal import Journal
 from stilltrue.llm.client import Chat
 from stilltrue.llm.prompts.extract import EXTRACT
 from stilltrue.models.local import Models
+from stilltrue.policy.llm_input import Dialogue
 
 CASES = Path(__file__).parent / "cases"
 SAID_AT = datetime(2026, 1, 5, 12, tzinfo=UTC)
@@ -42,10 +43,10 @@ def statements(output):
 
 
 def passes(models, message, statement):
-    episode = Episode("e", message, "user", SAID_AT, SAID_AT)
+    said = Dialogue(Episode("e", message, "user", SAID_AT, SAID_AT))
     if (text := submitted.model_wording(statement)) is None:
         return False
-    return not submitted.model_statement(models, text, episode, "model", SAID_AT).fact.failing_claim
+    return not submitted.model_statement(models, text, said, "model", SAID_AT).fact.failing_claim
 
 
 def report(name, outcomes):

@@ -13,6 +13,7 @@ from stilltrue import ChatModel, Memory
 from stilltrue.llm.prompts.decompose import DECOMPOSE
 from stilltrue.llm.prompts.extract import EXTRACT
 from stilltrue.llm.prompts.judge import JUDGE
+from stilltrue.llm.prompts.translate import translate
 
 NAME = "ollama/own"
 NOTHING = {"stated": [], "implied": []}
@@ -22,7 +23,8 @@ MESSAGE = "I work at a bakery. Which shoes suit someone with flat feet like me?"
 
 def task_of(request):
     system = request.body["messages"][0]["content"]
-    return next(p.task for p in (EXTRACT, DECOMPOSE, JUDGE) if p.instructions == system)
+    prompts = EXTRACT, DECOMPOSE, JUDGE, translate(1)
+    return next(p.task for p in prompts if p.instructions == system)
 
 
 def input_of(request):
@@ -33,12 +35,14 @@ def sent(server, task=None):
     return [input_of(r) for r in server.requests if task in (None, task_of(r))]
 
 
-def model(stated=(), implied=(), claims=(), verdict="unsure", about=""):
-    """A script that finds these in each message that holds `about`."""
+def model(stated=(), implied=(), claims=(), verdict="unsure", about="", english=()):
+    """A script that finds these in each message that holds `about`. `english` is its dictionary."""
 
     def answer(request):
         found = about in input_of(request).get("message", "")
+        sentences = input_of(request).get("sentences", ())
         return {
+            "translate": {"english": [dict(english).get(each, each) for each in sentences]},
             "extract": {"stated": stated, "implied": implied} if found else NOTHING,
             "decompose": {"claims": claims},
             "judge": {"reasoning": "It follows.", "verdict": verdict},

@@ -62,9 +62,7 @@ class Workspace:
             return None
         from stilltrue.consolidate.llm_pass import LLMPass
 
-        return LLMPass(
-            self.view(Scope(self.store.user)), self._engine.now, self.pipeline.admission, self.llm
-        )
+        return LLMPass(self.view(Scope(self.store.user)), self._engine.now, self.pipeline, self.llm)
 
     def save_tallies(self) -> None:
         # Losing a count must not fail the reading that made it, nor hold it up.

@@ -48,7 +48,8 @@ def fact(fact: Fact | Inference) -> None:
         return
     notes = [fact.speaker, fact.locked and "locked", fact.implied_by and "a guess"]
     notes += [
-        fact.basis == "reported" and f"{'found' if fact.is_finding else 'reported'} by {fact.author}",
+        fact.basis == "reported"
+        and f"{'found' if fact.is_finding else 'reported'} by {fact.author}",
         fact.merged_into and "merged",
     ]
     _row(fact.id, fact.said_at, fact.status, fact.text + "".join(f" ({n})" for n in notes if n))

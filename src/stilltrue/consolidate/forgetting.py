@@ -7,6 +7,7 @@ what it found is noted, without any words, until the message has been consolidat
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import astuple, replace
+from itertools import dropwhile
 
 from stilltrue.consolidate.named import find_named
 from stilltrue.decisions.facts import Decisions
@@ -106,6 +107,23 @@ class Forgetting:
             # One that was missed on arrival has been read with the name still in it.
             named = request is not None and request.asks == "named"
             return episode.id in self._cache.withheld or (missed and named)
+
+    def settle_translated(self, english: Episode) -> Episode:
+        """Carry out a request that only a translation shows, and blank it. Hold the work lock."""
+        store, request = self._store, request_in(self._models, english)
+        rest = replace(english, text=overwritten(english.text, request.asking if request else ()))
+        if request is None or request.asks in ("on", "instead", "change"):
+            return rest
+        with store.writing():
+            # The offsets are not those of the words said, so the message is withheld whole.
+            self._take(english, replace(request, words=((0, len(english.text)),)))
+            if request.asks in ("next", "off", "whole"):
+                turns = store.episodes.alongside(english)
+                for turn in list(dropwhile(lambda each: each.id != english.id, turns))[1:]:
+                    self._take(turn, self.request_in(turn))
+        if request.asks == "named":
+            self._forget_named(english, request)
+        return rest
 
     def _take(self, episode: Episode, request: Request | None) -> None:
         requests = self._store.requests

@@ -5,16 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from stilltrue.consolidate import submitted
-from stilltrue.consolidate.admission import Admission
 from stilltrue.consolidate.draft import Draft, guess, redraft
 from stilltrue.consolidate.llm_judge import LLMJudge
+from stilltrue.consolidate.pipeline import Pipeline
+from stilltrue.consolidate.translation import LONGEST_TRANSLATED, Reading, in_english
 from stilltrue.errors import BadAnswerError, ChatModelError, TooLongError
 from stilltrue.llm.metered import MeteredLLM
 from stilltrue.llm.prompts.decompose import DECOMPOSE, MOST_CLAIMS
 from stilltrue.llm.prompts.extract import EXTRACT, MOST_IMPLIED, MOST_STATED, Extraction
-from stilltrue.policy.llm_input import LLMInput, OvertakenError, pieces
+from stilltrue.policy.llm_input import Dialogue, LLMInput, OvertakenError, pieces
 from stilltrue.policy.view import View
 from stilltrue.records import BARRED, Clock, Episode, Fact
+from stilltrue.text.secrets import shown
+from stilltrue.text.steering import gives_orders
 from stilltrue.text.terms import terms
 
 _log = logging.getLogger("stilltrue")
@@ -25,10 +28,11 @@ _NEWS = 1 / 3
 
 
 class LLMPass:
-    def __init__(self, view: View, clock: Clock, admission: Admission, llm: MeteredLLM) -> None:
+    def __init__(self, view: View, clock: Clock, pipeline: Pipeline, llm: MeteredLLM) -> None:
         self._store, self._cache, self._models = view.store, view.cache, view.models
-        self._view, self._clock, self._admission, self._llm = view, clock, admission, llm
-        self._judge = LLMJudge(view, clock, admission, llm)
+        self._view, self._clock, self._llm = view, clock, llm
+        self._admission, self._forgetting = pipeline.admission, pipeline.forgetting
+        self._judge = LLMJudge(view, clock, self._admission, llm)
 
     def step(self, wait: bool = True) -> int:
         """Take one turn. Returns zero if there was none, or if the model is out of service."""
@@ -58,60 +62,91 @@ class LLMPass:
         return min(waiting, key=lambda seq: attempts.get(waiting[seq].id, 0), default=None)
 
     def _ask_model(self, turn: LLMInput) -> None:
-        if (episode := turn.episode) is None:
+        if (said := turn.dialogue) is None:
             return
-        found = list(self._extract(turn, episode, episode.text, _PIECE))
+        reading = in_english(turn, said, self._llm)
+        episode, english = said.episode, reading.english.episode
+        if reading.is_translated:
+            with self._store.working():
+                turn.check()
+                english = self._forgetting.settle_translated(english)
+            reading = replace(reading, english=replace(reading.english, episode=english))
+            if not episode.is_owners and gives_orders(english.text):
+                return
+        text = episode.text[: LONGEST_TRANSLATED if reading.is_translated else None]
+        found = list(self._extract(turn, said, text, _PIECE))
         stated = [text for each in found for text in each.stated[:MOST_STATED]]
         implied = [text for each in found for text in each.implied[:MOST_IMPLIED]]
-        drafts = list(self._drafts(turn, episode, stated))
+        drafts = list(self._drafts(turn, reading, stated))
         with self._store.working():
             turn.check()
             for draft in drafts:
-                self._admission.admit(draft)
+                self._keep(draft, reading)
             facts = _admitted(self._stated_in(episode))
-            guesses = list(self._keep_guesses(episode, implied, facts)) if facts else []
+            guesses = list(self._keep_guesses(english, implied, facts)) if facts else []
         self._judge.review(episode, [*(redraft(self._models, fact) for fact in facts), *guesses])
 
     def _extract(
-        self, turn: LLMInput, episode: Episode, text: str, size: int
+        self, turn: LLMInput, said: Dialogue, text: str, size: int
     ) -> Iterator[Extraction]:
         for piece in pieces(text, size):
             turn.check()
+            before = [
+                {"role": each.role, "said": " ".join(shown(each.text).split())}
+                for each in said.turns[:-1]
+            ]
+            data = ({"before": before} if before else {}) | {"message": piece}
             try:
-                yield self._llm.ask(EXTRACT, {"message": piece}, [episode.id])
+                yield self._llm.ask(EXTRACT, data, [each.id for each in said.turns])
             except TooLongError:
-                if len(piece) < _SHORTEST_PIECE:
+                if len(piece) >= _SHORTEST_PIECE:
+                    yield from self._extract(turn, said, piece, len(piece) * 2 // 3)
+                elif before:
+                    yield from self._extract(turn, Dialogue(said.episode), piece, size)
+                else:
                     raise
-                yield from self._extract(turn, episode, piece, len(piece) * 2 // 3)
+            said = Dialogue(said.episode)  # only its opening answers what came before
 
-    def _drafts(self, turn: LLMInput, episode: Episode, texts: list[str]) -> Iterator[Draft]:
+    def _drafts(self, turn: LLMInput, reading: Reading, texts: list[str]) -> Iterator[Draft]:
         """What fails the gate goes to quarantine. What passes is kept if it adds something."""
-        facts, said = self._stated_in(episode), set(terms(episode.text))
+        english = reading.english
+        facts = self._stated_in(english.episode)
+        said = {term for each in english.turns for term in terms(each.text)}
         known = {term for fact in _admitted(facts) for term in terms(fact.text)}
         seen = {fact.text for fact in facts}
-        parts = episode, self._llm.name, self._clock()
+        parts = english, self._llm.name, self._clock()
         for text in filter(None, map(submitted.model_wording, texts)):
             words = set(terms(text))
-            if text in seen or words <= known:
+            if text in seen or words <= known or submitted.is_from_before(text, english):
                 continue
             seen.add(text)
-            draft = submitted.model_statement(self._models, text, *parts)
-            if self._is_unwanted(draft):
+            draft = reading.traced(submitted.model_statement(self._models, text, *parts))
+            if draft.is_stray_instruction:
                 continue
-            if not draft.fact.failing_claim:
+            if not draft.fact.failing_claim and not self._is_excluded(draft):
                 if known and not _adds_enough(words & said, known):
                     continue
                 if submitted.may_be_compound(text):
                     turn.check()
-                    split = self._llm.ask(DECOMPOSE, {"statement": text}, [episode.id])
+                    sources = [each.id for each in english.turns]
+                    split = self._llm.ask(DECOMPOSE, {"statement": text}, sources)
                     claims = split.claims[:MOST_CLAIMS]
-                    draft = submitted.model_statement(self._models, text, *parts, claims)
-            if not draft.fact.failing_claim:
-                known |= words
+                    checked = submitted.model_statement(self._models, text, *parts, claims)
+                    draft = reading.traced(checked)
+                if not draft.fact.failing_claim:
+                    known |= words
             yield draft
 
-    def _is_unwanted(self, draft: Draft) -> bool:
-        return draft.is_stray_instruction or draft.fact.topic in self._cache.excluded_topics
+    def _keep(self, draft: Draft, reading: Reading) -> None:
+        """The local pass hides English words on an excluded topic, and can read no others."""
+        fact, span = draft.fact, draft.fact.evidence[0]
+        if not self._is_excluded(draft):
+            self._admission.admit(draft)
+        elif reading.is_translated and not fact.failing_claim:
+            self._store.requests.exclude(fact.topic, span.episode, (span.start, span.end))
+
+    def _is_excluded(self, draft: Draft) -> bool:
+        return draft.fact.topic in self._cache.excluded_topics
 
     def _stated_in(self, episode: Episode) -> list[Fact]:
         cache, now = self._cache, self._clock()

@@ -9,13 +9,17 @@ from stilltrue.consolidate import gate
 from stilltrue.consolidate.draft import Draft, Words, draft_all
 from stilltrue.errors import InputError
 from stilltrue.importers.fields import as_time
+from stilltrue.models.exchange import Exchange
 from stilltrue.models.local import Models
+from stilltrue.policy.llm_input import Dialogue
 from stilltrue.policy.spaces import is_personal
 from stilltrue.records import OWNER, REPORTED, Claim, Episode, Fact, Scope, Span, new_id
 from stilltrue.store import Store
+from stilltrue.text.checkins import only_echoes
 from stilltrue.text.plain import plain, sentences
 from stilltrue.text.secrets import MASK, secret_spans, shown
 from stilltrue.text.statements import speaks_of_the_user
+from stilltrue.text.steering import pasted
 from stilltrue.text.terms import terms
 from stilltrue.text.wrappers import own_words
 
@@ -71,7 +75,7 @@ def reported_statement(
     asked = _hearsay(proposal, "assistant", scope, author, now) if proposal else None
     episodes = [asked, said] if asked else [said]
     if plain(text) == plain(own_words(quote)) and model_wording(text) and "?" not in text:
-        evidence = (Span(said.id, 0, len(quote)),)
+        evidence: tuple[Span, ...] = (Span(said.id, 0, len(quote)),)
         claims: tuple[Claim, ...] = (Claim(text, 1.0, True, "own words"),)
     else:
         taken = [replace(said, origin=None)]
@@ -122,18 +126,40 @@ def model_wording(text: str) -> str | None:
 def model_statement(
     models: Models,
     text: str,
-    episode: Episode,
+    said: Dialogue,
     author: str,
     now: datetime,
     split: Sequence[str] = (),
 ) -> Draft:
     """`split` is the model's own split of the text, which is checked beside the usual one."""
     # A part with a word of its own is left out: a bad split must not sink a true statement.
-    words = set(terms(text))
+    words, episode = set(terms(text)), said.episode
     tidied = filter(None, map(model_wording, split))
     parts = [part for part in tidied if terms(part) and words.issuperset(terms(part))]
-    claims, evidence = gate.check(models, text, [episode], episode.speaker, parts=parts)
+    # Of the assistant's words, a fact may take only those of a question that was answered.
+    asked = said.asked if said.asked and Exchange("", said.asked.text).question else None
+    claims, evidence = gate.check(
+        models, text, [episode], episode.speaker, "", parts, asked, said.earlier
+    )
+    own = (turn for turn in said.turns if turn.is_testimony)
+    set_off = [(turn.id, *span) for turn in own for span in pasted(turn.text)]
+    if any(s.episode == id and a < s.end and s.start < b for s in evidence for id, a, b in set_off):
+        claims = tuple(replace(claim, score=0, supported=False) for claim in claims)
     return _draft(models, Words(text, episode, evidence, claims, author), now)
+
+
+def is_from_before(text: str, said: Dialogue) -> bool:
+    """Whether a model's statement only repeats the turns before the one that it was to read."""
+    words, asked = set(terms(text)), said.asked.text if said.asked else ""
+    exchange = Exchange("", asked)
+    question = " ".join(asked[a:b] for a, b in exchange.question if "?" in asked[a:b])
+    if only_echoes(text, question, said.episode.text):
+        return True
+    if not words.isdisjoint(terms(said.episode.text)):
+        return False
+    told = set(terms(said.earlier.text)) if said.earlier else set()
+    answers = (words - told).intersection(terms(question))
+    return not answers and not words.isdisjoint([*told, *terms(asked)])
 
 
 def may_be_compound(text: str) -> bool:

@@ -67,8 +67,8 @@ class _Changes:
 
 def _given_ids(record: Conversation) -> list[str]:
     """All by which a store may hold its words."""
-    others = (id for _, ids in record.same_words for id in ids)
-    return [*(each["id"] for each in record.messages), *record.replaces, *others]
+    others = (id for _, ids in (*record.replaces, *record.same_words) for id in ids)
+    return [*(each["id"] for each in record.messages), *others]
 
 
 class _Chats:

@@ -10,7 +10,15 @@ from datetime import datetime
 from stilltrue.errors import InputError
 from stilltrue.importers import journal
 from stilltrue.importers.chunks import chunks
-from stilltrue.importers.conversation import Conversation, Result, SameWords, Skipped, Turn, collect, digest
+from stilltrue.importers.conversation import (
+    Conversation,
+    Result,
+    SameWords,
+    Skipped,
+    Turn,
+    collect,
+    digest,
+)
 from stilltrue.importers.days import looks_dated
 from stilltrue.importers.files import File
 from stilltrue.importers.text import LONGEST_HEADING, Block
