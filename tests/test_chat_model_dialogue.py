@@ -88,6 +88,12 @@ def test_a_fact_cites_and_erases_the_sentence_that_was_said(memory, scripted, sq
     assert "Wetter" in left and said not in left and fact not in left
 
 
+def test_a_fact_that_the_model_left_untranslated_is_put_into_english(memory, scripted):
+    scripted.script = model([STUNG], english=ENGLISH)
+    tell(memory, STUNG)
+    assert in_use(memory) == ["I am allergic to peanuts"]
+
+
 @pytest.mark.parametrize(
     ("turns", "fact"),
     [

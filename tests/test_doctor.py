@@ -9,6 +9,7 @@ from test_cli import run
 
 from stilltrue import ChatModel, Memory
 from stilltrue.consolidate.admission import Admission
+from stilltrue.doctor import examine
 
 
 def failing(memory):
@@ -110,3 +111,13 @@ def test_a_bad_setting_is_named(tmp_path, setting, cause):
     [check] = [each for each in run("doctor", "--json", exit_code=1) if not each["ok"]]
     assert check["name"] == "configuration"
     assert cause in json.dumps(check)
+
+
+@pytest.mark.parametrize(("kind", "ok"), [("nfs4", False), ("cifs", False), ("ext4", True)])
+def test_a_store_on_a_network_file_system_is_named(memory, own_store, monkeypatch, kind, ok):
+    mounts = own_store.with_name("mounts")
+    mounts.write_text(f"server:/ / nfs rw 0 0\nshare {own_store.parent} {kind} rw 0 0\n")
+    monkeypatch.setattr("stilltrue.store.sqlite._MOUNTS", mounts)
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 51, 2))
+    place = next(check for check in examine(memory._engine, memory._store) if check.name == "place")
+    assert (place.ok, kind in place.detail, "backups" in place.detail) == (ok, not ok, True)

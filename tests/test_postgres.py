@@ -72,3 +72,38 @@ def test_an_error_never_shows_the_password(postgres):
         with pytest.raises(StoreError) as raised:
             Memory(f"postgresql://me:hunter2@127.0.0.1:{closed.getsockname()[1]}/memory")
     assert "hunter2" not in f"{raised.value} {raised.value.__cause__}"
+
+
+def test_a_plain_role_with_a_ready_schema_and_pgvector_elsewhere(postgres):
+    import psycopg
+
+    with postgres.database() as url:
+        with psycopg.connect(url, autocommit=True) as admin:
+            admin.execute(
+                """CREATE ROLE plain LOGIN; CREATE SCHEMA stilltrue AUTHORIZATION plain;
+                CREATE SCHEMA "Add-ons"; GRANT USAGE ON SCHEMA "Add-ons" TO plain;
+                CREATE EXTENSION vector SCHEMA "Add-ons" """
+            )
+        with Memory(url.replace("postgres@", "plain@")) as memory:
+            memory.add("I keep bees.")
+            memory.index()
+            assert [hit.text for hit in memory.search("honey insects")] == ["I keep bees."]
+
+
+def test_many_threads_share_few_connections(postgres, memory):
+    from stilltrue.store.postgres import MOST_CONNECTIONS
+
+    sql = memory._store.db.rows
+
+    def work(_):
+        with memory._store.working(), memory._store.reading():
+            sql("SELECT pg_sleep(0.01)")
+        return memory.facts()
+
+    with ThreadPoolExecutor(3 * MOST_CONNECTIONS) as threads:
+        assert list(threads.map(work, range(60))) == [[]] * 60
+    [(opened,)] = sql(
+        """SELECT count(*) FROM pg_stat_activity
+           WHERE datname = current_database() AND backend_type = 'client backend'"""
+    )
+    assert 1 < opened <= MOST_CONNECTIONS

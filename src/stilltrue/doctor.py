@@ -14,6 +14,7 @@ _DAMAGED = (
     f"Copy the file first. {_REPAIR} If the damage stays, go back to a backup or an export, "
     "or see docs/safekeeping.md on saving what can be read."
 )
+_MISPLACED = "Move the store to a local disk, or share it through PostgreSQL (docs/postgresql.md)."
 _LINGERING = (
     "Close other programs that read the store, see that the disk has room, and run this again."
 )
@@ -25,6 +26,7 @@ _FAILED = "`stilltrue status` gives each cause. `stilltrue consolidate` tries th
 def examine(engine: Engine, store: Store) -> Iterator[Check]:
     checks: list[tuple[str, Callable[[], tuple[bool, str]], str]] = [
         ("store", lambda: _integrity(store), _DAMAGED),
+        ("place", lambda: _place(store), _MISPLACED),
         ("indexes", lambda: _indexes(store), _REPAIR),
         ("erasure", lambda: _erasure(store), _LINGERING),
         ("configuration", _configuration, "Correct that setting."),
@@ -45,6 +47,11 @@ def _integrity(store: Store) -> tuple[bool, str]:
     for table in () if damage else tables.TABLES:
         deque(tables.read(store, table), maxlen=0)  # the database's checks do not look within text
     return not damage, f"{store.db.name}: {'; '.join(damage[:3]) or 'intact'}"
+
+
+def _place(store: Store) -> tuple[bool, str]:
+    hazards = store.db.hazards()
+    return not hazards, "; ".join(filter(None, [*hazards, store.db.caution()])) or "no known risk"
 
 
 def _indexes(store: Store) -> tuple[bool, str]:

@@ -8,7 +8,13 @@ from stilltrue.consolidate import submitted
 from stilltrue.consolidate.draft import Draft, guess, redraft
 from stilltrue.consolidate.llm_judge import LLMJudge
 from stilltrue.consolidate.pipeline import Pipeline
-from stilltrue.consolidate.translation import LONGEST_TRANSLATED, Reading, in_english
+from stilltrue.consolidate.translation import (
+    LONGEST_TRANSLATED,
+    Reading,
+    in_english,
+    is_english,
+    worded_in_english,
+)
 from stilltrue.errors import BadAnswerError, ChatModelError, TooLongError
 from stilltrue.llm.metered import MeteredLLM
 from stilltrue.llm.prompts.decompose import DECOMPOSE, MOST_CLAIMS
@@ -75,8 +81,9 @@ class LLMPass:
                 return
         text = episode.text[: LONGEST_TRANSLATED if reading.is_translated else None]
         found = list(self._extract(turn, said, text, _PIECE))
-        stated = [text for each in found for text in each.stated[:MOST_STATED]]
+        stated = [t for each in found for t in self._stated(turn, reading, each)]
         implied = [text for each in found for text in each.implied[:MOST_IMPLIED]]
+        implied = [text for text in implied if not reading.is_translated or is_english(text)]
         drafts = list(self._drafts(turn, reading, stated))
         with self._store.working():
             turn.check()
@@ -106,6 +113,13 @@ class LLMPass:
                 else:
                     raise
             said = Dialogue(said.episode)  # only its opening answers what came before
+
+    def _stated(self, turn: LLMInput, reading: Reading, found: Extraction) -> list[str]:
+        stated = found.stated[:MOST_STATED]
+        if not reading.is_translated:
+            return stated
+        turn.check()
+        return worded_in_english(stated, [each.id for each in reading.said.turns], self._llm)
 
     def _drafts(self, turn: LLMInput, reading: Reading, texts: list[str]) -> Iterator[Draft]:
         """What fails the gate goes to quarantine. What passes is kept if it adds something."""

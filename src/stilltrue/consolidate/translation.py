@@ -77,6 +77,16 @@ def in_english(turn: LLMInput, said: Dialogue, llm: MeteredLLM) -> Reading:
     return Reading(said, Dialogue(english(said.episode, said.asked), *before), aligned)
 
 
+def worded_in_english(texts: list[str], sources: list[str], llm: MeteredLLM) -> list[str]:
+    """A small model keeps to the message's language, whatever it is asked."""
+    foreign = [text for text in dict.fromkeys(texts) if not is_english(text)]
+    if not foreign:
+        return texts
+    answer = llm.ask(translate(len(foreign)), {"sentences": foreign}, sources)
+    english = dict(zip(foreign, answer.english, strict=True))
+    return [english.get(text, text) for text in texts]
+
+
 def is_english(text: str, answering: str = "") -> bool:
     """To take terse English for another language costs only a call."""
     words = text.replace(MASK, " ").split()

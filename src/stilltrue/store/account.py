@@ -79,7 +79,7 @@ class Account:
     @contextmanager
     def reading(self) -> Iterator[None]:
         """One consistent picture of the store and its mirrors. Nothing may be written within."""
-        with self._mirrors_lock, self.db.transaction(writing=False):
+        with self.db.connected(), self._mirrors_lock, self.db.transaction(writing=False):
             yield
 
     @contextmanager

@@ -1,5 +1,6 @@
 """Connections and transactions, and the few things that each kind of database does its own way."""
 
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +13,7 @@ from stilltrue.store.matrix import Codes
 
 Row = tuple[Any, ...]
 BRIEF_SECONDS = 0.25
+_CONNECTION_SECONDS = 60
 
 
 class _Held(threading.local):
@@ -28,7 +30,8 @@ class Database(ABC):
     refusals: tuple[type[Exception], ...]  # those of them that blame the rows, not the store
     searches_vectors: bool
 
-    def __init__(self) -> None:
+    def __init__(self, most_connections: int | None = None) -> None:
+        self._room = threading.Semaphore(most_connections or sys.maxsize)
         self._idle: list[Any] = []
         self._held = _Held()
         self._closed = False
@@ -69,6 +72,18 @@ class Database(ABC):
         finally:
             self._held.impatient = before
 
+    def connected(self) -> AbstractContextManager[object]:
+        """Take it before a lock: its holder must not wait for a connection that a waiter has."""
+        return self._borrowed()
+
+    def hazards(self) -> list[str]:
+        """What about the store's place may yet damage it."""
+        return []
+
+    def caution(self) -> str:
+        """A lesser risk, worth knowing of."""
+        return ""
+
     def close(self) -> None:
         self._closed = True
         self._drop_idle()
@@ -82,6 +97,8 @@ class Database(ABC):
     def _borrowed(self) -> Iterator[Any]:
         held = self._held
         outermost = held.connection is None
+        if outermost and not self._room.acquire(timeout=_CONNECTION_SECONDS):
+            raise StoreError(f"Every connection to {self.name} has been busy for a minute.")
         try:
             if outermost:
                 held.connection = self._usable_connection()
@@ -94,6 +111,8 @@ class Database(ABC):
                 held.connection = None
                 if self._closed:
                     self._drop_idle()
+            if outermost:
+                self._room.release()
 
     def _usable_connection(self) -> Any:
         if self._closed:

@@ -13,13 +13,18 @@ import numpy as np
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from stilltrue.errors import InputError
+from stilltrue.errors import InputError, StoreError
 from stilltrue.store.database import BRIEF_SECONDS, Database
 from stilltrue.store.matrix import Codes
 from stilltrue.store.schema import MIGRATIONS, Dialect
 
 # The tables have their own schema, so that the database can be shared with other programs.
 _SCHEMA = "stilltrue"
+MOST_CONNECTIONS = 16  # of one process. A server allows 100 by default
+# pgvector may be in any schema.
+_SET_PATH = f"""SELECT set_config('search_path', concat_ws(', ', '{_SCHEMA}',
+    (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'vector'),
+    'public'), false)"""
 
 
 def _refuse(
@@ -65,7 +70,7 @@ class Postgres(Database):
     searches_vectors = True
 
     def __init__(self, url: str, create: bool) -> None:
-        super().__init__()
+        super().__init__(MOST_CONNECTIONS)
         try:
             self._settings: dict[str, Any] = {"connect_timeout": 10, **conninfo_to_dict(url)}
         except psycopg.Error:
@@ -73,6 +78,7 @@ class Postgres(Database):
         host, port, name = (self._settings.get(part, "") for part in ("host", "port", "dbname"))
         self.name = f"postgresql://{host}{port and f':{port}'}/{name}"
         try:
+            self._refuse_shared_sessions()
             if not create and not self._applied():
                 raise self._missing()
             self._prepare()
@@ -81,9 +87,33 @@ class Postgres(Database):
             raise
 
     def _connect(self) -> psycopg.Connection:
-        connection = psycopg.connect(**self._settings, autocommit=True, client_encoding="utf8")
-        connection.execute(f"SET search_path = {_SCHEMA}, public, extensions")
+        connection = self._bare_connection()
+        connection.execute(_SET_PATH)
         return connection
+
+    def _bare_connection(self) -> psycopg.Connection:
+        return psycopg.connect(**self._settings, autocommit=True, client_encoding="utf8")
+
+    def _refuse_shared_sessions(self) -> None:
+        """Locks last for a session, and a pooler in transaction mode lends one to many clients."""
+
+        def session(connection: psycopg.Connection) -> int:
+            [(pid,)] = connection.execute("SELECT pg_backend_pid()").fetchall()
+            return int(pid)
+
+        try:
+            with self._bare_connection() as first:
+                if (own := session(first)) == first.info.backend_pid:  # no pooler
+                    return
+                with self._bare_connection() as second:
+                    is_shared = session(second) == own or session(first) != own
+        except psycopg.Error as error:
+            raise StoreError(f"Cannot use the store {self.name}: {self._cause(error)}") from error
+        if is_shared:
+            raise StoreError(
+                f"{self.name} is a pooler in transaction mode. "
+                "Use its session mode, or connect to the database itself."
+            )
 
     def _is_alive(self, connection: Any) -> bool:
         # An idle connection has something to read only when the server has hung up.
@@ -170,7 +200,9 @@ class Postgres(Database):
             return
         with self.exclusive("migrate", 0), self.transaction():
             self.rows("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
-            self.rows(f"CREATE SCHEMA IF NOT EXISTS {_SCHEMA}")
+            # IF NOT EXISTS would still need the right to create one.
+            if self.rows("SELECT to_regnamespace(?)", _SCHEMA) == [(None,)]:
+                self.rows(f"CREATE SCHEMA {_SCHEMA}")
             self.rows("CREATE TABLE IF NOT EXISTS stilltrue.migrations (name TEXT PRIMARY KEY)")
             for name, migration in MIGRATIONS[self._applied() :]:
                 for statement in migration(_DIALECT):

@@ -1,5 +1,6 @@
 """What is particular to SQLite: the file, its locks and its word index."""
 
+import re
 import sqlite3
 import threading
 import time
@@ -21,6 +22,9 @@ _OWNER_SHIFT = 40
 # How long to wait for another program.
 _WRITER_SECONDS, READER_SECONDS = 120, 30
 _LANES = 16  # users share this many lock files for each job
+_MOUNTS = Path("/proc/self/mounts")
+_NETWORKED = re.compile(r"nfs\d?|cifs|smb\w*|9p|afs|ceph|fuse\.(?:sshfs|rclone|glusterfs)|UNC")
+_WAL_RESET_MENDED = 3, 51, 3
 _REMEDIES = {
     "SQLITE_FULL": "Free some space and try again. What was stored before is safe.",
     "SQLITE_IOERR": "The disk may be full or failing. What was stored before is safe.",
@@ -57,6 +61,15 @@ _DIALECT = Dialect(
            USING fts5 (terms, tokenize = 'ascii', detail = none, columnsize = 0)"""
     ],
 )
+
+
+def _file_system(path: Path) -> str:
+    """Its kind, where Linux or a Windows share's path tells."""
+    if path.drive.startswith("\\\\"):
+        return "UNC"
+    lines = _MOUNTS.read_text(errors="replace").splitlines() if _MOUNTS.exists() else []
+    kinds = {place.replace("\\040", " "): kind for _, place, kind, *_ in map(str.split, lines)}
+    return next((kinds[str(each)] for each in (path, *path.parents) if str(each) in kinds), "")
 
 
 class SQLite(Database):
@@ -193,6 +206,16 @@ class SQLite(Database):
                 if time.monotonic() > end:
                     raise StoreError(f"Another program is still reading {self.path}.")
                 time.sleep(0.02)
+
+    def hazards(self) -> list[str]:
+        """Its log needs shared memory, which two machines do not have."""
+        kind = _file_system(self.path)
+        return [f"it is on a network file system ({kind})"] * bool(_NETWORKED.fullmatch(kind))
+
+    def caution(self) -> str:
+        if sqlite3.sqlite_version_info >= _WAL_RESET_MENDED:
+            return ""
+        return f"SQLite {sqlite3.sqlite_version} may have a rare fault of its log: keep backups"
 
     def damage(self) -> list[str]:
         found = [line for (line,) in self.rows("PRAGMA integrity_check(5)") if line != "ok"]
