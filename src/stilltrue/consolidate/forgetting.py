@@ -110,7 +110,8 @@ class Forgetting:
 
     def settle_translated(self, english: Episode) -> Episode:
         """Carry out a request that only a translation shows, and blank it. Hold the work lock."""
-        store, request = self._store, request_in(self._models, english)
+        store = self._store
+        request = self._models.requests.read(english.text) if _may_ask(english) else None
         rest = replace(english, text=overwritten(english.text, request.asking if request else ()))
         if request is None or request.asks in ("on", "instead", "change"):
             return rest
