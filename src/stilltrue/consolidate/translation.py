@@ -14,8 +14,7 @@ from stilltrue.consolidate.gate import unless_numbers_differ
 from stilltrue.llm.metered import MeteredLLM
 from stilltrue.llm.prompts.translate import translate
 from stilltrue.policy.llm_input import Dialogue, LLMInput
-from stilltrue.records import Episode, Span
-from stilltrue.text.grounding import Range
+from stilltrue.records import Bounds, Episode, Span
 from stilltrue.text.plain import plain, sentences
 from stilltrue.text.secrets import MASK, shown
 from stilltrue.text.statements import is_latin
@@ -23,7 +22,7 @@ from stilltrue.text.statements import is_latin
 LONGEST_TRANSLATED = 6000  # characters of a message
 _SENTENCE, _CALL = 300, 500  # characters
 _TELLING = 4  # words, below which a turn takes its language from the one that it answers
-_Aligned = list[tuple[Range, Range]]  # each sentence in the English, and as it was said
+_Aligned = list[tuple[Bounds, Bounds]]  # each sentence in the English, and as it was said
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,9 +95,9 @@ def is_english(text: str, answering: str = "") -> bool:
     return is_latin(text) and bool(py3langid.classify(" ".join(sample)[:2000])[0] == "en")
 
 
-def _runs(text: str) -> Iterator[list[Range]]:
+def _runs(text: str) -> Iterator[list[Bounds]]:
     """Its sentences, as many at a time as one call takes."""
-    run: list[Range] = []
+    run: list[Bounds] = []
     opening = len(text) - len(text.lstrip())
     for first, last in sentences(text[: opening + LONGEST_TRANSLATED]):
         for start in range(first, last, _SENTENCE):
@@ -111,7 +110,7 @@ def _runs(text: str) -> Iterator[list[Range]]:
         yield run
 
 
-def _joined(said: str, spans: Sequence[Range], translated: Sequence[str]) -> tuple[str, _Aligned]:
+def _joined(said: str, spans: Sequence[Bounds], translated: Sequence[str]) -> tuple[str, _Aligned]:
     """Line breaks are kept, since they set off what was pasted."""
     text, pairs, reached = "", [], 0
     for span, sentence in zip(spans, translated, strict=True):
