@@ -62,10 +62,10 @@ def check(
     scores, spans = [0.0] * len(claims), []
     if evidence:
         rankings = [_ranked(models, claim, evidence) for claim in claims]
-        lead = [_readable(each) if each else "" for each in (asked, earlier)]
+        bot, before = (_readable(each) if each else "" for each in (asked, earlier))
         premises = (_premise(c, evidence, r) for c, r in zip(claims, rankings, strict=True))
         pairs = [
-            (Exchange(premise, *lead).prompt([(0, len(premise))]), _as_user(claim, name))
+            (Exchange(premise, bot, before).prompt([(0, len(premise))]), _as_user(claim, name))
             for premise, claim in zip(premises, claims, strict=True)
         ]
         scores = [supported for supported, _ in models.gate.score(pairs)]
