@@ -57,7 +57,7 @@ def arguments(id, query):
     return {
         **dict.fromkeys(("id", "into"), id),
         **dict.fromkeys(("query", "request", "cue"), query),
-        **dict.fromkeys(("text", "fact", "evidence", "messages"), "I keep bees"),
+        **dict.fromkeys(("text", "fact", "finding", "evidence", "messages"), "I keep bees"),
         **{"still_true": True, "topic": "health", "model": "none"},
         **{"implied": True, "around": 9, "k": 50, "limit": 50},
     }
