@@ -14,8 +14,12 @@ import: .venv/ready
 	@test -n "$$FILE" || { echo 'Name the export: make import FILE=export.zip'; exit 2; }
 	@$(BIN)/stilltrue import "$$FILE"
 
+# Most tests keep one core busy, so two at once are quicker than one with two threads.
+WORKERS ?= 2
+test test-postgres: export STILLTRUE_THREADS := 1
+test test-postgres: export OPENBLAS_NUM_THREADS := 1
 test: .venv/ready
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
 
 # The tests of the store and its behaviour, on a server of their own. Needs pg_ctl and pgvector.
 ON_POSTGRES := postgres store privacy search scale context change decisions heal sleep export erasure stateful policy upgrade sharing

@@ -1,13 +1,17 @@
 import inspect
 import os
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from pickle import dumps
 
 import pytest
 from hypothesis import settings
 
 from stilltrue import Memory
+from stilltrue.models.pairs import PairClassifier
+from stilltrue.models.writer import Writer
 from stilltrue.store import open_database
 
 pytest_plugins = ["llama", "postgres", "scripted", "serving"]
@@ -81,6 +85,25 @@ def own_store(tmp_path, monkeypatch, request):
             yield None
     else:
         yield tmp_path / "memory.db"
+
+
+@pytest.fixture(autouse=True, scope="session")
+def same_question_same_answer():
+    """Many tests say "I live in Leeds". Each loaded model works out each exact batch once."""
+
+    def once(run):
+        def remembered(model, *arguments, **options):
+            known, key = vars(model).setdefault("answers", {}), dumps((arguments, options))
+            if key not in known:
+                known[key] = run(model, *arguments, **options)
+            return deepcopy(known[key])
+
+        return remembered
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Writer, "write", once(Writer.write))
+        patch.setattr(PairClassifier, "classify", once(PairClassifier.classify))
+        yield
 
 
 @pytest.fixture

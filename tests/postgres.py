@@ -31,6 +31,7 @@ class Server:
 
     def start(self):
         options = f"-p {self._port} -k {self._folder} -c listen_addresses=127.0.0.1"
+        options += " -c fsync=off"  # that guards against a power cut, and not against a crash
         self.control("start", "--log", f"{self._folder}/log", "-o", options)
 
     def crash(self):

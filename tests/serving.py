@@ -2,16 +2,19 @@
 
 import threading
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import httpx2
 import pytest
 import uvicorn
 
-from stilltrue.server import running
+from stilltrue.server import rest, running
 from stilltrue.server.announcement import announced
 from stilltrue.server.app import build
 
 TOKEN = "the-servers-own-token"
+# The routes hold no state, and take half a second to make.
+rest.router = cache(rest.router)
 
 
 @contextmanager
