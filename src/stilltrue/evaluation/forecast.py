@@ -1,4 +1,20 @@
-"""Replay generated timelines, compare forecasters on them, and write the report."""
+"""Replay generated timelines, compare forecasters on them, and write the report.
+
+Data: the flagged user turns of each preference, goal and to-do session of Memora's 10 monthly
+personas, less the lists of what was read or visited, which are easy negatives; and ten dated career
+and health fields of 20 HaluMem personas, each in a fixed sentence far plainer than a real message.
+
+Rows: at each checkpoint (daily, or each 180 days), each current fact that carries a statement of
+the set. "Forward" rows are true then; "all current" rows add the changes that the memory missed.
+Each timeline is cut at its middle, and a training row has its whole horizon before the cut.
+
+Calibration error is over ten equal bins, of which one is used if it holds 1% of the rows. Intervals
+are from 1,000 paired resamples of users. The fitted models get no search over settings, and would
+replace the shipped one only by beating it on Memora without Memora's rates.
+
+Memora's items end nearly at random. HaluMem dates each change to the day on which it is told, so
+`stale` is too high during its long silences.
+"""
 
 import csv
 from collections.abc import Sequence

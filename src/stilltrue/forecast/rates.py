@@ -1,4 +1,22 @@
-"""How long each sort of fact tends to last. docs/forecast.md gives the source of each figure."""
+"""How long each sort of fact tends to last.
+
+The published figures are for the US. Those marked * were seen only as quoted by others.
+
+- Address: 11% moved in 2024 (Census Bureau*).
+- Region: 3.3% changed county in 2020-21 (Current Population Survey*). Town is assumed in between.
+- Renting, owning: about 40% and 10% moved within 15 months (Census Bureau, 1960-2000).
+- Job: of those begun at 25-34, 41.5% end in a year and 74% in five (BLS, NLSY79). The median tenure
+  is 3.9 years (BLS 2024).
+- Marriage, other couples: 1.5% and 21.7% part each year (Rosenfeld 2014*).
+- Phone, laptop, car: kept about 2.4, 5 and 6 years (Reviews.org*, CEA* and IHS*; weak).
+- Pets: dogs live 12.7 years and cats 11.2 (Montoya 2023), so 6.5 years are taken to be left.
+- Meat-free diet: 71% keep it 3 months and 55% a year (derived from Faunalytics 2014). Its tenure is
+  assumed.
+- Slimming diet: 21%, 38% and 42% drop out by 2, 6 and 12 months (Dansinger 2005).
+
+Every other rate is a model-written assumption. So is the fall with tenure, where no curve was
+published.
+"""
 
 from dataclasses import dataclass
 

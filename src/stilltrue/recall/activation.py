@@ -8,7 +8,7 @@ from stilltrue.policy.view import View
 from stilltrue.recall.inferred import stands
 from stilltrue.records import Hit
 
-# docs/sleep.md says what these were chosen on.
+# docs/measurements.md says what these were chosen on.
 SEEDS, DECAY = 10, 0.7
 TO_TURNS = 3  # standard deviations of a turn's score, for a fact of relevance 1
 
