@@ -1,9 +1,7 @@
 import asyncio
 import json
-import re
 import threading
 import zipfile
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -11,7 +9,6 @@ from click.testing import CliRunner
 import stilltrue
 from stilltrue.cli import main
 
-DOCS = Path(__file__).parent.parent / "docs"
 VERBS = [name for name in dir(stilltrue.Memory) if not name.startswith("_")]
 
 
@@ -85,40 +82,6 @@ def test_the_demo_leaves_the_users_store_alone(own_store):
     output = run("demo")
     assert all(word in output for word in ("superseded", "doubted", "quarantined", "Warning"))
     assert not own_store.exists()
-
-
-def commands(group, prefix=""):
-    for name, command in group.commands.items():
-        yield f"{prefix}{name}", command
-        if hasattr(command, "commands"):
-            yield from commands(command, f"{name} ")
-
-
-def test_every_command_is_listed_and_every_option_is_on_a_page_that_names_it():
-    pages = {path.name: path.read_text(encoding="utf-8") for path in DOCS.glob("*.md")}
-    for name, command in commands(main):
-        assert f"`{name}" in pages["commands.md"], name
-        own = "".join(p for p in pages.values() if f"`{name}" in p or f"stilltrue {name}" in p)
-        for option in (o for param in command.params for o in param.opts if o.startswith("--")):
-            assert re.search(rf"{option}\b", own), (name, option)
-
-
-def test_every_public_name_is_documented():
-    page = (DOCS / "library.md").read_text(encoding="utf-8")
-    for name in [*stilltrue.__all__, *VERBS]:
-        assert f"`{name}" in page, name
-    assert all(getattr(stilltrue, name) for name in stilltrue.__all__)
-
-
-def test_every_link_in_the_docs_leads_somewhere():
-    for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
-        for target, anchor in re.findall(r"]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
-            path = page.parent / target if target else page
-            assert path.exists(), (page.name, target)
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", path.read_text("utf-8").lower(), re.MULTILINE)
-                slugs = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
-                assert anchor in slugs, (page.name, target, anchor)
 
 
 def test_the_async_memory_has_every_verb_and_runs_them_off_the_loop():

@@ -2,7 +2,7 @@
 
 
 class StilltrueError(Exception):
-    """The base of them all."""
+    """The base of every error that stilltrue raises on purpose."""
 
 
 class InputError(StilltrueError, ValueError):

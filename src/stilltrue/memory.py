@@ -110,6 +110,15 @@ class Memory:
         stages: Stages | None = None,
         create: bool = True,
     ) -> None:
+        """Open a store: a SQLite path or a `postgresql://` URL, by default the command's.
+
+        - `llm` is a chat model's name or a `ChatModel`. None is as configured, and False is none.
+        - `background` indexes, consolidates, heals and sleeps on threads.
+        - `embedder` names another embedding model.
+        - `clock` is a function that returns the present as a `datetime`.
+        - `stages` turns parts of noticing change off, to measure them.
+        - With `create=False`, a named store that is missing is a `StoreError`.
+        """
         self._scope = _checked_scope(user, space)
         models = Models(embedder or os.environ.get("STILLTRUE_EMBEDDER") or None)
         self._engine = Engine(store, models, chat_model(llm), clock, stages or Stages(), create)
@@ -149,7 +158,7 @@ class Memory:
 
     @property
     def scope(self) -> Scope:
-        """Its user and space, and the token or agent that it is restricted to."""
+        """This memory's user and space, and the token or agent that it is restricted to."""
         return self._scope
 
     @property
@@ -159,7 +168,7 @@ class Memory:
 
     @property
     def space(self) -> str | None:
-        """Which of their spaces."""
+        """The space in use, or None."""
         return self._scope.space
 
     @property
@@ -202,7 +211,10 @@ class Memory:
     def add(
         self, messages: Messages, conversation: str | None = None, at: Moment | None = None
     ) -> list[Episode]:
-        """Store messages, all or none. They are durable and found by word on return."""
+        """Store messages, all or none. They are durable and found by word on return.
+
+        While the memory is paused, the episodes are returned but not stored.
+        """
         now, conversation = self._arrival(), check.label(conversation, "`conversation`")
         parsed = check.parse(messages, self._scope, conversation, when(at, "at") or now, now)
         if self.paused:
@@ -222,7 +234,10 @@ class Memory:
         own_writing: bool = False,
         me: str | None = None,
     ) -> Imported:
-        """Store an export, a document or a folder of them. A repeat adds nothing."""
+        """Store an export, a document or a folder of them. A repeat adds nothing.
+
+        `own_writing` takes documents as the user's words. `me` is their name in a messenger's chat.
+        """
         self._refuse_if_paused()
         source, store = check.path(path), self._store
         with archive.found_at(source) as ours:
@@ -270,7 +285,10 @@ class Memory:
         return self.backlog()
 
     def reread(self, preview: bool = False) -> int:
-        """Queue all messages to be read again. Returns how many fragments they replace."""
+        """Queue all messages to be read again. Returns how many fragments they replace.
+
+        Those are 0.1.0's word-for-word facts. A `preview` only counts, and `undo` takes it back.
+        """
         view = self._view()
         if preview:
             with view.reading(episodes=False):
@@ -289,7 +307,10 @@ class Memory:
         return self._store.tallies.usage()
 
     def remember(self, text: str, sources: Iterable[str] = (), author: str = OWNER) -> Fact:
-        """Keep a fact. It is quarantined unless the episodes in `sources`, if any, support it."""
+        """Keep a fact. It is quarantined unless the episodes in `sources`, if any, support it.
+
+        An assistant's turn counts only if the other source is the user's answer to it.
+        """
         self._refuse_if_paused()
         text, models, now = _statement(text), self._engine.models, self._arrival()
         author = access.actor(self._scope, author)
@@ -342,7 +363,10 @@ class Memory:
         metadata: Mapping[str, Any] | None = None,
         offset: int = 0,
     ) -> list[Hit]:
-        """The best `k` episodes and facts: those true `as_of` a time, or learned by `known_at`."""
+        """The best `k` episodes and facts: those true `as_of` a time, or learned by `known_at`.
+
+        `kind` is "episode", "fact", None for both, or "summary". `spread` follows sleep's links.
+        """
         if kind not in (None, "episode", "fact", "summary"):
             raise InputError('`kind` must be "episode", "fact", "summary" or None.')
         times, text = (
@@ -371,7 +395,8 @@ class Memory:
     ) -> Context:
         """What to tell a chat model before it answers `query`, in at most `budget` tokens.
 
-        A `preview` does not count as a use of any fact, and uses up no check-in.
+        A `preview` does not count as a use of any fact, and uses up no check-in. `hurry` passes
+        over older turns that await consolidation, which must otherwise be read to be quoted.
         """
         text, budget = check.text(query, "The query"), check.count(budget, "`budget`")
         view, engine = self._searchable_view(now), self._engine
@@ -401,7 +426,10 @@ class Memory:
         offset: int = 0,
         limit: int | None = None,
     ) -> list[Fact]:
-        """The facts of one status, now or `as_of` a time, oldest first. `implied` adds guesses."""
+        """The facts of one status, now or `as_of` a time, oldest first. `implied` adds guesses.
+
+        A `status` of None gives them all.
+        """
         if status is not None and status not in get_args(Status):
             raise InputError(f"`status` must be one of {', '.join(get_args(Status))}, or None.")
         then, view = when(as_of, "as_of"), self._view()
@@ -634,7 +662,7 @@ class Memory:
             return refine(self._view(), workspace.llm, slept)
 
     def rebuild(self) -> Slept:
-        """Drop the derived layer, and make it again from the log. It calls no chat model."""
+        """Drop all that sleep derived, and derive it again. It calls no chat model."""
         store = self._store
         with store.working("sleep"):
             with store.writing():

@@ -53,10 +53,12 @@ class Lived:
 
     @property
     def temperament(self) -> Temperament:
+        """The settings by which it keeps, fades and drifts."""
         return self._profile().temperament
 
     @property
     def seed(self) -> int:
+        """The seed of its random choices."""
         return self._profile().seed
 
     @property
