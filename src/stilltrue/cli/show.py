@@ -59,7 +59,9 @@ def fact(fact: Fact | Inference) -> None:
 
 def hit(hit: Hit) -> None:
     text = hit.text[:300] + "…" * (len(hit.text) > 300)
-    _row(hit.id, hit.at, hit.status or _UNRATED[hit.kind], _cited(text, hit.citation))
+    _row(
+        hit.id, hit.at, hit.status or _UNRATED[hit.kind], _cited(text, hit.citation or hit.borrowed)
+    )
 
 
 def _cited(text: str, citation: str | None) -> str:

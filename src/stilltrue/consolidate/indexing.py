@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from stilltrue.consolidate.borrowing import borrowings
 from stilltrue.consolidate.draft import encode
 from stilltrue.errors import StoreError
 from stilltrue.models.local import Models
@@ -63,6 +64,7 @@ class Indexer:
             if unsaved is view.index.passages.unsaved:  # else some text may since be erased
                 kept = {seq: each for seq, each in unsaved.items() if seq in latest}
                 view.index.passages.unsaved = kept | made
+                view.index.passages.borrowed |= borrowings(store, self._models, wanted, made)
                 self._prepared_at = state if complete else None
 
     def index_facts(self) -> None:
@@ -113,10 +115,13 @@ class Indexer:
         store, seqs = self._store, list(seqs)
         if seqs:
             generation = store.state().generation
-            passages = self._embed(store.episodes.by_seq(seqs))
+            episodes = store.episodes.by_seq(seqs)
+            passages = self._embed(episodes)
+            kinds = borrowings(store, self._models, episodes, passages)
             with store.writing():
                 if store.state().generation == generation:  # else some text may since be erased
                     store.vectors.add_passages(passages)
+                    store.vectors.mark_borrowed(kinds)
         return len(seqs)
 
     def _embed(self, episodes: dict[int, Episode]) -> dict[int, Floats]:

@@ -14,7 +14,7 @@ from stilltrue.text.wrappers import HEADINGS
 Case = dict[str, Any]
 Outcomes = Iterator[tuple[str, bool]]
 _NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
-_QUOTING = HEADINGS["excerpts"], HEADINGS["others"]
+_QUOTING = HEADINGS["recap"], HEADINGS["excerpts"], HEADINGS["others"]
 
 
 def measure(cases: Path, limit: int | None, tick: Tick) -> list[Figure]:

@@ -1,7 +1,8 @@
 """Small classifiers on what the other models already compute. `training/heads.py` makes them."""
 
+import hashlib
 import json
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,11 @@ class Head:
         with safe_open(WEIGHTS / f"{name}.safetensors", "numpy") as file:
             self._about, parts = file.metadata(), file.keys()
             self._arrays = {part: file.get_tensor(part).astype(np.float32) for part in parts}
+
+    @cached_property
+    def identity(self) -> str:
+        parts = (self._arrays[part].tobytes() for part in sorted(self._arrays))
+        return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
 
     def __getitem__(self, part: str) -> Floats:
         array: Floats = self._arrays[part]

@@ -42,7 +42,7 @@ class Models:
     @cached_property
     def identity(self) -> str:
         """Which models make the stored vectors."""
-        return f"{self._checkpoint.identity()} {_linker_identity()}"
+        return f"{self._checkpoint.identity()} {_linker_identity()} {head('borrowed').identity}"
 
     def warm(self, everything: bool = False) -> None:
         """Load and try the models that answer a request, or all of them."""
@@ -61,6 +61,11 @@ class Models:
     @property
     def embedder(self) -> Embedder:
         return _shared(Embedder, self._checkpoint)
+
+    @property
+    def default_embedder(self) -> Embedder:
+        """The one whose vectors the heads were trained on."""
+        return _shared(Embedder, EMBEDDER)
 
     @property
     def reader(self) -> Reader:

@@ -16,7 +16,18 @@ from stilltrue.models.local import Models
 from stilltrue.policy import access, echoes
 from stilltrue.policy.echoes import Echoes, Source, is_reply
 from stilltrue.policy.topics import Topics
-from stilltrue.records import BARRED, Bounds, Episode, Event, Fact, Quote, Scope, Span, Status
+from stilltrue.records import (
+    BARRED,
+    Borrowed,
+    Bounds,
+    Episode,
+    Event,
+    Fact,
+    Quote,
+    Scope,
+    Span,
+    Status,
+)
 from stilltrue.records.lived import LIVED
 from stilltrue.records.reasons import HELD, SENTENCES
 from stilltrue.state.episode_index import EpisodeIndex
@@ -178,6 +189,13 @@ class View:
             if not bits & episode_features.SECRETS:  # looking again would be most of a search
                 self._secrets[found[seq].id] = []
         return {row: found[seq] for row, seq in zip(rows, seqs, strict=True)}
+
+    def borrowed(self, rows: list[int]) -> dict[int, Borrowed]:
+        """Those of these rows that were taken for fiction, a translation or a paste."""
+        seqs = self.index["seq"][rows].tolist()
+        saved, unsaved = self.store.vectors.borrowed(seqs), self.index.passages.borrowed
+        kinds = (saved.get(seq) or unsaved.get(seq) for seq in seqs)
+        return {row: kind for row, kind in zip(rows, kinds, strict=True) if kind}
 
     def named_episodes(self, ids: Iterable[str], withheld: bool = False) -> list[Episode]:
         """Likewise, by id."""

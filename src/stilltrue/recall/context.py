@@ -11,6 +11,7 @@ from stilltrue.recall.inferred import stands
 from stilltrue.recall.pending import Pending
 from stilltrue.recall.premise import outdated_premises
 from stilltrue.recall.quotes import Quotes
+from stilltrue.recall.recap import Recap
 from stilltrue.recall.render import STABLE, Sections, age, attribution, dated, dateline, fate
 from stilltrue.recall.request import CARRIED, RELEVANT, Rated, Ratings, Request
 from stilltrue.recall.turns import Turns
@@ -69,6 +70,8 @@ class Composer:
         self._state(everyday)
         turns = Turns(self._view, self._request, self._ratings, self._quotes, self._page)
         turns.add_pending()
+        if Recap(self._view, self._request, ratings, turns, self._page).add():
+            return self._page.finish(anything_known=bool((current & ratings.allowed).any()))
         self._check_in(current)
         self._related(current)
         add_insights(self._view, ratings, self._page)

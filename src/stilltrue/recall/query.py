@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from stilltrue.models.embedder import Embedder
 from stilltrue.models.encoder import Floats
+from stilltrue.models.local import Models
+from stilltrue.models.wording import Asking, asking
 from stilltrue.policy.view import View
 from stilltrue.text.dates import Period, periods
 from stilltrue.text.names import mention
@@ -18,19 +19,29 @@ _WHEN = re.compile(r"\s*(?:when|how long)\b", re.IGNORECASE)
 @dataclass(frozen=True, slots=True)
 class Query:
     text: str
-    embedder: Embedder
+    models: Models
     terms: tuple[str, ...]
     speakers: tuple[str, ...]  # those it names, in order
     periods: tuple[Period, ...]
     asks_when: bool
     _vector: list[Floats] = field(default_factory=list)
+    _asking: list[Asking] = field(default_factory=list)
 
     @property
     def vector(self) -> Floats:
         """Made when first needed, so that a context can start the linker before it."""
         if not self._vector:
-            self._vector.extend(self.embedder.embed([self.text], quick=True))
+            self._vector.extend(self.models.embedder.embed([self.text], quick=True))
         return self._vector[0]
+
+    @property
+    def asking(self) -> Asking:
+        if not self._asking:
+            usual = self.models.default_embedder
+            own = usual is self.models.embedder
+            vector = self.vector if own else usual.embed([self.text], quick=True)[0]
+            self._asking.append(asking(vector, self.text))
+        return self._asking[0]
 
 
 def read_query(view: View, text: str) -> Query:
@@ -54,8 +65,7 @@ def read_query(view: View, text: str) -> Query:
         as_spoken = mentions[name].sub(_first_person, as_spoken)
         words = mentions[name].sub(" ", words)
     found = tuple(dict.fromkeys(terms(re.sub(r"(?i)\bthe user\b", " ", words)) or terms(text)))
-    embedder = view.models.embedder
-    return Query(as_spoken, embedder, found[:MOST_TERMS], named, dated, bool(_WHEN.match(text)))
+    return Query(as_spoken, view.models, found[:MOST_TERMS], named, dated, bool(_WHEN.match(text)))
 
 
 def _first_person(match: re.Match[str]) -> str:

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 from stilltrue.policy.view import View
 from stilltrue.recall.pending import Glance, Pending
-from stilltrue.recall.request import Rated, Ratings, Request
+from stilltrue.recall.request import RELEVANT, Rated, Ratings, Request
+from stilltrue.recall.sentences import LONGEST, telling
 from stilltrue.records import BUILT_IN, Bounds, Episode, Fact
 from stilltrue.text.plain import sentences
-from stilltrue.text.secrets import MASK, shown
-from stilltrue.text.terms import terms
-
-LONGEST = 420
+from stilltrue.text.secrets import shown
 
 
 class Quotes:
@@ -76,24 +74,31 @@ class Quotes:
         log = self._view.cache.log[fact.id]
         return len({event.episode for event in log if event.action == "stated"}) == 1
 
-    def excerpt(self, episode: Episode) -> Bounds:
-        """The run of sentences that shares most words with the request."""
-        if len(episode.text) <= LONGEST:
-            return 0, len(episode.text)
-        text = self._view.masked(episode).replace(MASK, " ")
-        pieces = [
-            (start, min(start + LONGEST, end))
-            for first, end in sentences(text)
-            for start in range(first, end, LONGEST)
-        ] or [(0, 0)]
-        wanted = set(self._request.query.terms)
-        shared = [len(wanted.intersection(terms(text[a:b]))) for a, b in pieces]
-        best = shared.index(max(shared))
-        start, end = pieces[best]
-        for a, b in [*pieces[best + 1 : best + 4], *reversed(pieces[max(best - 3, 0) : best])]:
-            if max(b, end) - min(a, start) <= LONGEST:
-                start, end = min(a, start), max(b, end)
-        return start, end
+    def excerpt(self, episode: Episode, longest: int = LONGEST) -> list[Bounds]:
+        """The sentences that bear on the request, by their words or their facts."""
+        stated = self.stated_in(episode.id) if len(episode.text) > longest else ()
+        hints = [
+            (span, each.relevance)
+            for each in stated
+            if each.allowed and each.relevance >= RELEVANT
+            for span in _spans(each.fact, episode.id)
+        ]
+        return telling(self._view, self._request.query, episode, hints, longest)
+
+    def spans(self, episode: Episode, spans: Sequence[Bounds]) -> str:
+        """Likewise `words`, with a mark where a sentence is cut, or any between are left out."""
+        text = self._view.masked(episode, self.private_spans(episode))
+        kept = [(a, b) for a, b in spans if any(map(str.isalnum, text[a:b]))]
+        if not kept:
+            return ""
+        opens, closes = (_is_within_sentence(text, at) for at in (kept[0][0], kept[-1][1]))
+        parts = [shown(text[start:end]).strip() for start, end in kept]
+        return "… " * opens + " … ".join(parts) + " …" * closes
+
+
+def _is_within_sentence(text: str, place: int) -> bool:
+    start = max(place - 40, 0)
+    return any(a < place - start < b for a, b in sentences(text[start : place + 40]))
 
 
 def _spans(fact: Fact, episode: str, within: Bounds | None = None) -> list[Bounds]:

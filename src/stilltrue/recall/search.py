@@ -149,6 +149,7 @@ def _episodes(
     for start in range(0, len(ranked), count):
         batch = ranked[start : start + count]
         found = view.episodes([row for row, *_ in batch])
+        borrowed = view.borrowed(list(found))
         for row, score in batch:
             episode = found[row]
             text = shown(view.masked(episode))
@@ -164,6 +165,7 @@ def _episodes(
                 cited,
                 path,
                 view.metadata(episode),
+                borrowed.get(row),
             )
 
 

@@ -1,22 +1,40 @@
 """The parts of a context that quote messages: the newest words, and excerpts from the past."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from stilltrue.models.wording import talk_terms
 from stilltrue.policy.view import View
 from stilltrue.recall.pending import is_news
 from stilltrue.recall.poisoning import Passage, PoisonFilter
-from stilltrue.recall.quotes import LONGEST, Quotes
+from stilltrue.recall.quotes import Quotes
 from stilltrue.recall.render import Sections, dated
-from stilltrue.recall.request import RELEVANT, Ratings, Request
-from stilltrue.records import Bounds, Episode
-from stilltrue.state.episode_index import NONE, USER
-from stilltrue.text.plain import plain
+from stilltrue.recall.request import RELEVANT, Rated, Ratings, Request
+from stilltrue.recall.sentences import LONGEST
+from stilltrue.records import Borrowed, Bounds, Episode
+from stilltrue.state.episode_index import ASSISTANT, NONE, USER
+from stilltrue.store.episode_features import ASKS
+from stilltrue.text.details import is_request
+from stilltrue.text.names import name_terms
+from stilltrue.text.plain import plain, sentences
+from stilltrue.text.statements import speaks_of_oneself
 from stilltrue.text.steering import pasted
 from stilltrue.text.terms import terms
+from stilltrue.text.wrappers import own_words
 
 PENDING = 0.85  # how full the page may be once the newest words are in
 PENDING_TURNS = 8
-EXCERPTS = 6
+EXCERPTS, _CONSIDERED = 6, 9
+_QUESTION, _BRIEF = 180, 160  # characters: of a question as quoted, and of an answer that needs it
+_ANSWERED = 2  # the best questions get their answers even where those did not match the request
+_ASKED_ABOUT = 0.6  # the share of a request's words by which it picks out a borrowed text
+_MARKS: dict[Borrowed | None, str] = {
+    None: "",
+    "fiction": " [fiction, not about the user]",
+    "translation": " [translation, not about the user]",
+    "paste": " [pasted text, not the user's word]",
+}
 _STEPS_BACK = 4  # from a reply, through tool calls, to the message that it answers
 
 
@@ -31,8 +49,14 @@ def pending_turns(view: View) -> dict[int, Episode]:
 class _Excerpt:
     row: int
     episode: Episode
-    bounds: Bounds
+    spans: list[Bounds]
     before: dict[int, Episode]  # by row: the turns that led to a reply
+    borrowed: Borrowed | None = None
+
+    @property
+    def text(self) -> str:
+        """Not yet masked."""
+        return " ".join(self.episode.text[start:end] for start, end in self.spans)
 
     def passages(self) -> list[Passage]:
         """Its words that are not the user's own, and the opening of any that it may repeat."""
@@ -42,8 +66,18 @@ class _Excerpt:
                 sources.append(foreign)
             elif turn.is_owners:
                 prompt = turn.text[:LONGEST]
-        texts = [_not_the_users(self.episode, self.bounds), *sources]
+        own = " ".join(filter(None, (_not_the_users(self.episode, span) for span in self.spans)))
+        texts = [own, *sources]
         return [Passage(text, self.row, prompt) for text in texts if text]
+
+
+@dataclass(frozen=True, slots=True)
+class Gist:
+    """A few words of one of the user's turns, in quotation marks."""
+
+    text: str
+    is_private: bool  # some of it is left out, as sensitive
+    is_plain: bool  # it needed no mark
 
 
 class Turns:
@@ -53,6 +87,8 @@ class Turns:
         self._view, self._query, self._ratings = view, request.query, ratings
         self._quotes, self._page = quotes, page
         self._ranked = request.turns
+        self._quoted: set[int] = set()
+        self._shown: dict[tuple[object, ...], str] = {}
 
     def add_pending(self) -> None:
         view, page = self._view, self._page
@@ -72,24 +108,66 @@ class Turns:
                     page.said.add(plain(words))
         page.reverse("pending")
 
+    def keep_to(self, ranked: list[tuple[int, float, float]]) -> None:
+        """Take excerpts from these turns alone."""
+        self._ranked = ranked
+
     def add_excerpts(self) -> None:
-        view, ranked = self._view, self._ranked
         if not self._page.has_room():
             return
-        leads = {row: self._leading_to(row) for row, *_ in ranked}
-        found = view.episodes(list({*leads, *(row for rows in leads.values() for row in rows)}))
-        chosen = [
-            _Excerpt(row, found[row], bounds, {before: found[before] for before in leads[row]})
-            for row, _, similarity in ranked
-            if (bounds := self._bounds(found[row], similarity))
-        ]
+        rows = np.array([row for row, *_ in self._ranked], np.intp)
+        holding = (self._view.index.holds(rows, term) for term in self._query.terms)
+        # Choosing sentences is most of the work, and a turn that is this remote is never quoted.
+        worded = 2 * sum(holding, np.zeros(len(rows))) >= max(len(self._query.terms), 1)
+        similarities = {
+            row: near
+            for (row, _, near), by_words in zip(self._ranked, worded, strict=True)
+            if row not in self._quoted and (by_words or near >= RELEVANT)
+        }
+        excerpts = self._excerpts(list(similarities)[:_CONSIDERED])
+        found = (self._if_wanted(each, similarities[each.row]) for each in excerpts)
         added = misfits = 0
-        for each in self._unsuspected(chosen):
+        for each in self._unsuspected(list(filter(None, found))):
             if added == EXCERPTS or misfits == 2 or not self._page.has_room():
                 return
-            if excerpt := self._line(each):
-                fits = self._page.add(*excerpt, [each.episode.id])
-                added, misfits = added + fits, misfits + (not fits)
+            if each.row not in self._quoted and not self._is_told(each):
+                fits = self._add(each, None, answered=self._query.asking.said and added < _ANSWERED)
+                added, misfits = added + (fits is True), misfits + (fits is False)
+
+    def add_turn(self, section: str, row: int, note: str | None = None) -> bool:
+        """One that the request asks for by its time. Returns whether it is on the page."""
+        found = self._unsuspected(self._excerpts([row]))
+        return row in self._quoted or any(self._add(e, section, True, note) for e in found)
+
+    def gist(self, row: int, episode: Episode, longest: int) -> Gist:
+        if any(each.sensitive for each in self._quotes.stated_in(episode.id)):
+            return Gist("", True, False)
+        own = own_words(episode.text[: 20 * longest])
+        start = len(own) - len(own.lstrip())
+        end = min(len(own.rstrip()), start + longest)
+        if end < len(own.rstrip()):
+            end = max(own.rfind(" ", start, end), start + longest // 2)
+        excerpt = _Excerpt(row, episode, [(start, end)], {}, self._view.borrowed([row]).get(row))
+        private = any(a < b for a, b in self._quotes.private_spans(episode))
+        words = self._words(excerpt) if self._unsuspected([excerpt]) else ""
+        marks = self._marks(excerpt)
+        text = f'{marks} "{words}"'.strip() if words else ""
+        return Gist(text, private, bool(words) and not marks)
+
+    def _excerpts(self, rows: list[int], longest: int = LONGEST) -> list[_Excerpt]:
+        leads = {row: self._leading_to(row) for row in rows}
+        involved = list({*rows, *(row for lead in leads.values() for row in lead)})
+        found, kinds = self._view.episodes(involved), self._view.borrowed(involved)
+        excerpts = []
+        for row, lead in leads.items():
+            # A reply is what its prompt asked for, unless the user also told of themselves there.
+            kind = kinds.get(lead[-1] if lead else row)
+            if lead and kind == "paste" and self._quotes.stated_in(found[lead[-1]].id):
+                kind = None
+            if found[row].origin != "memory":
+                spans = self._quotes.excerpt(found[row], longest)
+                excerpts.append(_Excerpt(row, found[row], spans, {r: found[r] for r in lead}, kind))
+        return excerpts
 
     def _leading_to(self, row: int) -> list[int]:
         """The turns before a reply, latest first, back to the message that it answers."""
@@ -101,16 +179,38 @@ class Turns:
             rows.append(row)
         return rows
 
-    def _bounds(self, episode: Episode, similarity: float) -> Bounds | None:
+    def _if_wanted(self, excerpt: _Excerpt, similarity: float) -> _Excerpt | None:
         """The part to quote, if any bears on the request."""
-        if episode.origin == "memory":
-            return None
-        bounds, asked = self._quotes.excerpt(episode), self._query.terms
+        if excerpt.borrowed and not self._is_asked_about(excerpt):
+            # What the user says of themselves beside a paste is still their own.
+            stated = self._quotes.stated_in(excerpt.episode.id)
+            told = [
+                (s.start, s.end)
+                for f in stated
+                for s in f.fact.evidence
+                if s.episode == excerpt.episode.id
+            ]
+            own = [(max(a, c), min(b, d)) for a, b in excerpt.spans for c, d in sorted(set(told))]
+            excerpt = replace(excerpt, spans=[(a, b) for a, b in own if a < b], borrowed=None)
+        asked = self._query.terms
         if similarity < RELEVANT:
-            shared = set(asked).intersection(terms(episode.text[slice(*bounds)]))
+            shared = set(asked).intersection(terms(excerpt.text))
             if len(shared) * 2 < max(len(asked), 1):
                 return None
-        return bounds
+        return excerpt if excerpt.spans else None
+
+    def _is_asked_about(self, excerpt: _Excerpt) -> bool:
+        """A story's "I live in a lighthouse" is no answer to "where do I live"."""
+        query = self._query
+        if query.asking.text:
+            return True
+        if speaks_of_oneself(query.text) and not query.asking.said:
+            return False
+        text = " ".join([excerpt.text, *(each.text[:LONGEST] for each in excerpt.before.values())])
+        subject = set(query.terms) - talk_terms()
+        shared = subject.intersection(terms(text))
+        enough = len(shared) >= max(_ASKED_ABOUT * len(subject), 1 if query.asking.said else 2)
+        return enough or not shared.isdisjoint(name_terms(text))
 
     def _unsuspected(self, chosen: list[_Excerpt]) -> list[_Excerpt]:
         passages = [each.passages() for each in chosen]
@@ -122,29 +222,119 @@ class Turns:
             each for each, its in zip(chosen, passages, strict=True) if suspects.isdisjoint(its)
         ]
 
-    def _line(self, excerpt: _Excerpt) -> tuple[str, str] | None:
-        """The section and the line."""
-        quotes, page, episode, bounds = self._quotes, self._page, excerpt.episode, excerpt.bounds
-        if not all(self._may_be_echoed(turn, row) for row, turn in excerpt.before.items()):
-            return None
-        stated = quotes.stated_in(episode.id, bounds)
-        if excerpt.before:
-            stated = quotes.stated_in([*excerpt.before.values()][-1].id)
-        words = quotes.words(episode, bounds)
-        told = (terms(each.fact.text) for each in stated if each.fact.id in page.facts)
+    def _is_told(self, excerpt: _Excerpt) -> bool:
+        """Whether the page has its words, or facts that say as much."""
+        page, words = self._page, self._words(excerpt)
+        told = (terms(f.fact.text) for f in self._stated(excerpt) if f.fact.id in page.facts)
         said = set(terms(words))
-        said_already = episode.role == "user" and len(said.difference(*told)) < 0.15 * len(said)
-        if not words or said_already or plain(words) in page.said:
+        by_facts = excerpt.episode.role == "user" and len(said.difference(*told)) < 0.15 * len(said)
+        return by_facts or plain(words) in page.said
+
+    def _add(
+        self,
+        excerpt: _Excerpt,
+        section: str | None,
+        answered: bool,
+        note: str | None = None,
+    ) -> bool | None:
+        """With its question or its answer, where both fit. None if it has no words to show."""
+        if not self._words(excerpt):
             return None
-        page.said.add(plain(words))
-        statuses = {each.fact.status for each in stated} | {self._view.status(episode.id)}
+        exchange = self._exchange(excerpt, answered)
+        for parts in (exchange, [excerpt])[: len(exchange)]:
+            said = [(self._speaker(e), f'{self._marks(e)} "{self._words(e)}"') for e in parts]
+            line = dated(parts[0].episode.at, said[0][0], note) + said[0][1]
+            line += "".join(f" ({speaker}){words}" for speaker, words in said[1:])
+            ours = all(each.episode.is_owners or each.episode.role == "assistant" for each in parts)
+            sources = [each.episode.id for each in parts]
+            if self._page.add(section or "excerpts" if ours else "others", line, sources):
+                self._page.said.update(plain(self._words(each)) for each in parts)
+                self._quoted.update(each.row for each in parts)
+                return True
+        return False
+
+    def _exchange(self, excerpt: _Excerpt, answered: bool) -> list[_Excerpt]:
+        """In order: it alone, or with the question that it answers, or the answer that it got."""
+        row, episode, index = excerpt.row, excerpt.episode, self._view.index
+        quoted = self._words(excerpt)
+        asks = any(is_request(quoted[a:b]) for a, b in sentences(quoted))
+        following = self._answer_to(row)
+        ranked = any(following == each[0] for each in self._ranked)
+        if episode.role == "assistant":
+            # One that closes with a question is wanted for the user's answer to that.
+            closes = len(episode.text) <= _BRIEF and episode.text.rstrip().endswith("?")
+            other, after = (following, True) if closes else ([NONE, *excerpt.before][-1], False)
+        elif (
+            (asks or not self._stated(excerpt))
+            and (answered or ranked)
+            and not self._is_reply(excerpt)
+        ):
+            other, after = following, True
+        else:
+            other, after = index.beside(row, "previous") if self._is_reply(excerpt) else NONE, False
+        if other == NONE or other in self._quoted or not self._is_partner(row, other):
+            return [excerpt]
+        for found in self._unsuspected(self._excerpts([other], LONGEST if after else _QUESTION)):
+            if not after and episode.role == "user":
+                found.spans[:] = [
+                    (max(a, b - _QUESTION), b) for a, b in sentences(found.episode.text)[-1:]
+                ]
+            if after and episode.role == "user" and not (asks or found.episode.role == "assistant"):
+                break
+            if self._words(found) and (found.borrowed in (None, excerpt.borrowed)):
+                return [excerpt, found] if after else [found, excerpt]
+        return [excerpt]
+
+    def _answer_to(self, row: int) -> int:
+        """The next turn, past any calls of tools."""
+        index = self._view.index
+        for _ in range(_STEPS_BACK):
+            if (row := index.beside(row, "next")) == NONE:
+                break
+            if index["role"][row] in (USER, ASSISTANT) and index["length"][row]:
+                return row
+        return NONE
+
+    def _is_reply(self, excerpt: _Excerpt) -> bool:
+        """Whether it is a brief answer, such as "the blue one", to the question before it."""
+        index, text = self._view.index, excerpt.episode.text
+        before = index.beside(excerpt.row, "previous")
+        asked = before != NONE and bool(index["cues"][before] & ASKS)
+        return asked and len(text) <= _BRIEF and not is_request(text.strip())
+
+    def _is_partner(self, row: int, other: int) -> bool:
+        index = self._view.index
+        same = all(index[column][row] == index[column][other] for column in ("role", "speaker"))
+        return not same and bool(index.visible(self._view.scope.space, spoken=True)[other])
+
+    def _words(self, excerpt: _Excerpt) -> str:
+        key = excerpt.row, *excerpt.spans
+        if key not in self._shown:
+            echoable = all(self._may_be_echoed(turn, row) for row, turn in excerpt.before.items())
+            self._shown[key] = (
+                self._quotes.spans(excerpt.episode, excerpt.spans) if echoable else ""
+            )
+        return self._shown[key]
+
+    def _stated(self, excerpt: _Excerpt) -> list[Rated]:
+        """The facts in its words or, for a reply, in the message that it answers."""
+        if excerpt.before:
+            return self._quotes.stated_in([*excerpt.before.values()][-1].id)
+        id = excerpt.episode.id
+        return [each for span in excerpt.spans for each in self._quotes.stated_in(id, span)]
+
+    def _marks(self, excerpt: _Excerpt) -> str:
+        statuses = {each.fact.status for each in self._stated(excerpt)}
         mark = " [outdated]" if statuses & {"superseded", "expired"} else ""
-        mark = mark or (" [may be outdated]" if "doubted" in statuses else "")
+        doubted = "doubted" in statuses or self._view.status(excerpt.episode.id)
+        return _MARKS[excerpt.borrowed] + (mark or (" [may be outdated]" if doubted else ""))
+
+    def _speaker(self, excerpt: _Excerpt) -> str:
+        episode = excerpt.episode
         ours = episode.is_owners or episode.role == "assistant"
-        speaker = (
+        return (
             self._view.citation(episode) or episode.speaker or (episode.role if ours else "quoted")
         )
-        return "excerpts" if ours else "others", f'{dated(episode.at, speaker)}{mark} "{words}"'
 
     def _may_be_echoed(self, prompt: Episode, row: int) -> bool:
         """A reply tends to repeat what it answers, whether that is private or was planted."""

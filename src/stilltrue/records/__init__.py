@@ -13,6 +13,7 @@ Bounds = tuple[int, int]  # where some characters of a text start and end
 Status = Literal["current", "doubted", "superseded", "expired", "quarantined", "rejected"]
 BARRED: frozenset[Status] = frozenset({"quarantined", "rejected"})  # kept, but out of use
 Basis = Literal["stated", "implied", "reported"]
+Borrowed = Literal["fiction", "translation", "paste"]  # words that are not about their sender
 Action = Literal[
     "stated", "quarantined", "confirmed", "doubted", "superseded", "expired", "rejected",
     "withdrawn", "locked", "unlocked", "merged", "undone", "queued", "offered", "asked",
@@ -241,6 +242,7 @@ class Hit:
         str, ...
     ] = ()  # if activation lifted it: a fact, then each edge and fact on the way
     metadata: Mapping[str, Any] = field(default_factory=dict, compare=False)  # of its messages
+    borrowed: Borrowed | None = None  # what a message was taken for, if not its sender's own
 
 
 @dataclass(frozen=True, slots=True)

@@ -245,7 +245,7 @@ def _why(memory: Memory, id: str) -> Explanation:
 def _hit(memory: Memory, hit: Hit) -> dict[str, Any]:
     text = hit.text[:_LONGEST_HIT] + "…" * (len(hit.text) > _LONGEST_HIT)
     found: dict[str, Any] = {"id": hit.id, "kind": hit.kind, "at": hit.at, "text": text}
-    found["status"] = hit.status
+    found |= {"status": hit.status, "borrowed": hit.borrowed}
     if hit.kind == "fact":
         why = _why(memory, hit.id)
         later = _quotes(why.causes)  # a doubted fact is never stated alone

@@ -183,6 +183,13 @@ class EpisodeIndex(Mirror):
         found: Mask = self["cues"] & TESTIMONY > 0
         return found
 
+    def holds(self, rows: Rows, term: str) -> Mask:
+        """Whether each of a few rows holds a term."""
+        holding = np.zeros(len(self), np.bool_)
+        holding[self.holders(term)] = True
+        found: Mask = holding[rows]
+        return found
+
     def holders(self, term: str) -> Rows:
         """The rows that hold a term. Only those added since it was last asked for are read."""
         seen, rows = self._holders.get(term) or (0, np.zeros(0, np.intp))

@@ -26,6 +26,7 @@ _CORE_TOPICS = frozenset(
 _ROW = np.dtype(
     [
         ("status", "i1"),
+        ("valid_from", "i8"),
         ("confirmed_at", "i8"),
         ("expires_at", "i8"),
         ("standing", "f4"),  # its importance, whatever the request
@@ -105,6 +106,7 @@ class FactTable:
             self.check_ins[row] = standing.check_in
         return (
             _STATUSES[standing.status],
+            standing.valid_from,
             standing.confirmed_at,
             standing.expires_at or _NEVER,
             _importance(fact, standing),

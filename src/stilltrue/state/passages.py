@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stilltrue.records import Borrowed
 from stilltrue.store import Store
 from stilltrue.store.matrix import Column, Floats, Mask, Matrix, Rows, best_rows
 
@@ -17,6 +18,7 @@ class Passages:
         self._stored = (InDatabase if store.db.searches_vectors else InMemory)(store, seqs)
         self._seqs = seqs
         self.unsaved: dict[int, Floats] = {}  # by the episode's `seq`
+        self.borrowed: dict[int, Borrowed] = {}  # of those, likewise
 
     def catch_up(self) -> None:
         self._stored.catch_up()

@@ -228,9 +228,15 @@ def _revisions(sql: Dialect) -> list[str]:
     ]
 
 
+def _borrowed(_: Dialect) -> list[str]:
+    """Whether a turn is fiction or the like. It is filled in as after any change of model."""
+    return ["ALTER TABLE passages ADD COLUMN borrowed TEXT"]
+
+
 MIGRATIONS: list[tuple[str, Callable[[Dialect], list[str]]]] = [
     ("the log and its indexes", _first),
     ("codes for events", _event_codes),
     ("requests to forget", _requests),
     ("later versions of files", _revisions),
+    ("borrowed words", _borrowed),
 ]

@@ -130,6 +130,8 @@ def copy(source: Store, target: Store) -> None:
             rows = zip(moved, map(target.db.pack, codes), strict=True)
             target.insert("passages", ("episode", "vector"), rows)
             target.queue.finish("index", moved)
+        kinds = source.vectors.borrowed(seqs).items()
+        target.vectors.mark_borrowed({seqs[seq]: kind for seq, kind in kinds})
         vectors = source.vectors.facts(0)
         target.insert("fact_vectors", ("id", "terms", "data"), (row[1:] for row in vectors))
         sql = "SELECT seq FROM facts WHERE owner = ? AND id IN"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from stilltrue.records import Borrowed
 from stilltrue.store.account import Account
 from stilltrue.store.database import Row
 from stilltrue.store.matrix import Codes, Floats, quantised
@@ -53,6 +54,26 @@ class Vectors:
             ]
             self._account.insert("passages", ("episode", "vector"), rows)
             self._queue.finish("index", waiting)
+
+    def mark_borrowed(self, kinds: Mapping[int, Borrowed]) -> None:
+        sql = "UPDATE passages SET borrowed = ? WHERE episode = ?"
+        self._account.db.each(sql, [(kind, seq) for seq, kind in kinds.items()])
+
+    def borrowed(self, episodes: Iterable[int]) -> dict[int, Borrowed]:
+        # The unary plus keeps SQLite on the index by episode.
+        sql = """SELECT episode, borrowed FROM passages
+                 WHERE +owner = ? AND borrowed IS NOT NULL AND episode IN"""
+        return dict(self._account.rows_among(sql, episodes))
+
+    def of_episode(self, id: str) -> Floats:
+        """Its passages' unit vectors, in order."""
+        sql = """SELECT vector FROM passages WHERE episode =
+                 (SELECT seq FROM episodes WHERE owner = ? AND id = ?) ORDER BY seq"""
+        if not (rows := self._account.rows(sql, id)):
+            return np.zeros((0, 0), np.float32)
+        vectors = self._account.db.unpack([row[0] for row in rows]).astype(np.float32)
+        found: Floats = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
+        return found
 
     def drop_passages(self, episodes: Iterable[int]) -> None:
         self._account.rows_among("DELETE FROM passages WHERE owner = ? AND episode IN", episodes)

@@ -178,6 +178,12 @@ def periods(text: str, now: datetime, ahead: bool = False) -> list[Period]:
     return found
 
 
+def length_of(words: str) -> relativedelta | None:
+    """Of "three weeks" or "a few days"."""
+    match = _LENGTH.fullmatch(words)
+    return _amount(match.groupdict()) if match else None
+
+
 def time_phrases(text: str) -> set[str]:
     """Its words for dates and lengths of time, whatever they come to."""
     patterns = (_LENGTH, *(pattern for pattern, _ in _FORMS))

@@ -13,7 +13,7 @@ const EXAMPLES = [
   "What should I cook tonight?",
 ];
 const TONES = {
-  warnings: "doubt", doubted: "doubt", ended: "past", excerpts: "past", others: "past",
+  warnings: "doubt", doubted: "doubt", ended: "past", recap: "past", excerpts: "past", others: "past",
   inferred: "guess", essential: "info", instructions: "info", "check-in": "info", pending: "info",
 };
 
