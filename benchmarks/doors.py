@@ -137,9 +137,10 @@ class Server:
     client: httpx2.Client
     upstream: str
 
-    def peak_megabytes(self) -> float:
+    def megabytes(self, measure: str = "VmHWM") -> float:
+        """The peak of its resident memory, or another measure that Linux gives."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+        return int(status.partition(f"{measure}:")[2].split()[0]) * 1024 / 1e6
 
 
 @contextmanager

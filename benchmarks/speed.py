@@ -87,11 +87,9 @@ def through_rest(store: Path, data: Path) -> tuple[Times, list[str]]:
         call = doors.rest(server.client)
         for query in stores.queries(data, REPEATS, seed=1):
             call("context", query=query)
-        answering = server.peak_megabytes()
+        answering = server.megabytes()
         times = doors.through(call, given, REPEATS)
-        return times, [
-            f"peak {answering:,.0f} MB answering, {server.peak_megabytes():,.0f} MB in all"
-        ]
+        return times, [f"peak {answering:,.0f} MB answering, {server.megabytes():,.0f} MB in all"]
 
 
 def through_mcp(store: Path, data: Path) -> tuple[Times, list[str]]:
@@ -112,7 +110,7 @@ def through_proxy(store: Path, data: Path) -> tuple[Times, list[str]]:
         assert left, "Consolidation finished before the last turn."
         notes = [
             f"{3000 + len(turns) + 10 - left:,} turns read meanwhile",
-            f"peak {server.peak_megabytes():,.0f} MB",
+            f"peak {server.megabytes():,.0f} MB",
         ]
         return {"added to the first token": delays}, notes
 

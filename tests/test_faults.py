@@ -34,8 +34,8 @@ def command(*arguments, before=""):
     return [sys.executable, "-B", "-c", program, *map(str, arguments)]
 
 
-def refusal(*arguments, before="", **environment):
-    """The one message with which the command fails."""
+def refusal(*arguments, before="", notice="", **environment):
+    """The one message with which the command fails, after any `notice`."""
     done = subprocess.run(
         command(*arguments, before=before),
         env=os.environ | environment,
@@ -44,9 +44,10 @@ def refusal(*arguments, before="", **environment):
         timeout=300,
     )
     assert done.returncode == 1, done.stderr
-    assert done.stderr.startswith("Error: "), done.stderr
-    assert done.stderr.count("\n") <= 3, done.stderr
-    return done.stderr
+    assert done.stderr.startswith(f"{notice}Error: "), done.stderr
+    message = done.stderr.removeprefix(notice)
+    assert message.count("\n") <= 3, done.stderr
+    return message
 
 
 def chats(folder, count):
@@ -153,6 +154,7 @@ class Hub(BaseHTTPRequestHandler):
 
 
 NO_WAITING = "import time; time.sleep = lambda _: None"  # between the client's retries
+SIZE = f"Downloading {EMBEDDER.name}: 90 MB, of 2.2 GB for all the models.\n"
 
 
 def downloading(port, folder):
@@ -161,6 +163,7 @@ def downloading(port, folder):
         "HF_HOME": str(folder / "home"),
         "HF_HUB_CACHE": str(folder / "hub"),
         "HF_HUB_OFFLINE": "0",
+        "STILLTRUE_CACHE": str(folder / "cache"),
         "STILLTRUE_MODELS": "",
         "NO_PROXY": "127.0.0.1",
         "no_proxy": "127.0.0.1",
@@ -171,7 +174,7 @@ def test_an_unreachable_hub_loses_no_message(memory, tmp_path):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         environment = downloading(unheard.getsockname()[1], tmp_path)
-        message = refusal("add", "I drive a Skoda.", before=NO_WAITING, **environment)
+        message = refusal("add", "I drive a Skoda.", before=NO_WAITING, notice=SIZE, **environment)
     assert "Everything is stored" in message
     assert "Cannot download" in message
     memory.consolidate()
@@ -184,7 +187,9 @@ def test_an_interrupted_download_is_not_taken_for_a_model(memory, tmp_path):
         threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
         hub.cut, environment = True, downloading(hub.server_port, tmp_path)
         try:
-            assert "model.safetensors" in refusal("index", before=NO_WAITING, **environment)
+            assert "model.safetensors" in refusal(
+                "index", before=NO_WAITING, notice=SIZE, **environment
+            )
             hub.cut = False
             subprocess.run(command("index"), env=os.environ | environment, check=True)
         finally:
@@ -192,6 +197,47 @@ def test_an_interrupted_download_is_not_taken_for_a_model(memory, tmp_path):
     assert memory.backlog().unindexed == 0
     [weights] = (tmp_path / "hub").rglob("model.safetensors")
     assert weights.read_bytes() == (EMBEDDER.fetch() / weights.name).read_bytes()
+
+
+# The embedder stands in for the large models, which no test may download.
+USED_ONCE = "from stilltrue.models import cache, hub; cache.used_once = lambda: {hub.EMBEDDER.name}"
+
+
+def test_weights_that_are_used_once_are_deleted_and_needed_again_only_after_damage(
+    memory, tmp_path
+):
+    def indexes():
+        memory.add({"role": "assistant", "content": "Noted."})
+        subprocess.run(command("index", before=USED_ONCE), env=os.environ | environment, check=True)
+        return memory.backlog().unindexed == 0
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
+        hub.cut, environment = False, downloading(hub.server_port, tmp_path)
+        try:
+            assert indexes()
+        finally:
+            hub.shutdown()
+    assert not list(tmp_path.rglob("*.safetensors"))
+    assert indexes()
+    [graph] = tmp_path.rglob("graph.onnx")
+    graph.unlink()
+    memory.add({"role": "assistant", "content": "Again."})
+    offline = refusal("index", before=f"{USED_ONCE}; {NO_WAITING}", notice=SIZE, **environment)
+    assert "Cannot download model.safetensors" in offline and "STILLTRUE_MODELS" in offline
+
+
+@pytest.mark.parametrize("place", ["the Hub's cache", "STILLTRUE_MODELS"])
+def test_weights_that_the_user_had_are_never_deleted(tmp_path, monkeypatch, place):
+    repository = f"models--{EMBEDDER.name.replace('/', '--')}/snapshots/{EMBEDDER.revision}"
+    own = tmp_path / (EMBEDDER.name if place == "STILLTRUE_MODELS" else repository)
+    shutil.copytree(EMBEDDER.fetch(), own)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("stilltrue.models.cache.used_once", lambda: {EMBEDDER.name})
+    monkeypatch.setenv("STILLTRUE_MODELS", str(tmp_path) * (place == "STILLTRUE_MODELS"))
+    monkeypatch.setenv("STILLTRUE_CACHE", str(tmp_path / "cache"))
+    Embedder(EMBEDDER).embed(["I keep bees."])
+    assert list(tmp_path.rglob("graph.onnx")) and (own / "model.safetensors").is_file()
 
 
 def test_a_damaged_graph_is_built_again_and_only_old_ones_are_pruned(tmp_path, monkeypatch, capfd):

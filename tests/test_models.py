@@ -2,16 +2,20 @@ import os
 import socket
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
 from conftest import fact_with, tell
+from safetensors import safe_open
+from safetensors.numpy import save_file
 
 from stilltrue import ModelError
-from stilltrue.models import local
+from stilltrue.models import hub, local
 from stilltrue.models.encoder import WEIGHTS
 from stilltrue.models.hub import EMBEDDER
 from stilltrue.models.local import Models
+from stilltrue.models.tensors import Tensors
 
 TEXTS = ["I keep bees.", "I keep wasps.", "The invoice for the roof repair is overdue by a week."]
 
@@ -35,6 +39,38 @@ def test_no_network_after_the_first_download(memory, monkeypatch):
     memory.add("I moved to Cardiff.")
     memory.consolidate()
     assert fact_with(memory, "Bristol").status == "superseded"
+
+
+def test_idle_reading_models_are_let_go_and_come_back(memory):
+    tell(memory, "I live in Leeds.")
+    models = Models()
+    reading = (models.writer, models.reader, models.gate, models.linker._encoder.session())
+    reading, answering = list(map(weakref.ref, reading)), models.embedder._encoder.session(True)
+    models.rest()
+    assert all(model() for model in reading)
+    models.rest(after=0)
+    assert not any(model() for model in reading)
+    assert models.embedder._encoder.session(True) is answering
+    memory.add("I moved to Bristol.")
+    memory.consolidate()
+    assert fact_with(memory, "Leeds").status == "superseded"
+
+
+def test_each_download_has_its_size_and_none_is_deleted_while_a_model_needs_it():
+    bases = [(safe_open(file, "numpy").metadata() or {}).get("base") for file in WEIGHTS.iterdir()]
+    assert {*filter(None, bases), EMBEDDER.name} == set(hub.MEGABYTES)
+    shared = {name for name in bases if bases.count(name) > 1} | {EMBEDDER.name}
+    assert "google/flan-t5-base" in hub.used_once() and not shared & hub.used_once()
+
+
+def test_a_matrix_read_in_parts_is_the_whole_with_its_change(tmp_path):
+    dice = np.random.default_rng(0)
+    matrix, up, down = (dice.random(s, np.float32) for s in ((9000, 4), (9000, 2), (2, 4)))
+    save_file({"bert.words.weight": matrix}, tmp_path / "base")
+    save_file({"words.up": up, "words.down": down}, tmp_path / "adapter")
+    tensors = Tensors(tmp_path / "base", tmp_path / "adapter")
+    for read in (tensors["words.weight"], np.concatenate(list(tensors.rows("words.weight")))):
+        np.testing.assert_allclose(read, matrix + up @ down, rtol=1e-5)
 
 
 def test_an_incomplete_model_folder_is_named(tmp_path, monkeypatch):

@@ -120,6 +120,7 @@ class Engine:
             for user in list(self._workspaces):
                 self.workspace(user).save_tallies()
                 upkeep(user)
+            self.models.rest()
             return False
 
         self._threads = {

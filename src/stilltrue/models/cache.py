@@ -1,12 +1,15 @@
 """The cache of models in the form that their runtime loads, built once from public weights."""
 
+import ctypes
 import hashlib
 import json
 import os
 import shutil
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,7 +17,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from stilltrue.errors import ModelError
-from stilltrue.models.hub import Checkpoint
+from stilltrue.models.hub import WEIGHTS, Checkpoint, NotDownloadedError, may_download, used_once
 
 Loaded = TypeVar("Loaded")
 
@@ -22,16 +25,19 @@ _EXPECTED = "probe.json"
 _DRIFT = 0.15  # 8-bit products differ a little between processors
 # Another installation may share the cache, so only a model that nobody loads is taken for old.
 _UNUSED_SECONDS = 30 * 24 * 3600
+_HOOK_SECONDS = 5  # that one who may not download waits for another's build
 
 
 def prepared(
     base: Checkpoint,
     recipe: tuple[object, ...],
-    build: Callable[[Path], None],
+    build: Callable[[Path, Path], None],
     load: Callable[[Path], Loaded],
     probe: Callable[[Loaded], list[float]],
 ) -> Loaded:
     """Load a model, building it first if it is missing or damaged.
+
+    `build` is given the file of the base's weights, and the folder to fill.
 
     Damaged weights may load and then find nothing, so the model must answer `probe` as it did
     when it was built.
@@ -39,9 +45,11 @@ def prepared(
     cache = Path(os.environ.get("STILLTRUE_CACHE") or user_cache_path("stilltrue"))
     folder = cache / hashlib.sha256(repr((base.identity(), *recipe)).encode()).hexdigest()[:20]
 
-    def fill(scratch: Path) -> None:
-        build(scratch)
+    def fill(weights: Path, scratch: Path) -> None:
+        build(weights, scratch)
+        give_back_memory()
         (scratch / _EXPECTED).write_text(json.dumps(probe(load(scratch))), encoding="utf-8")
+        give_back_memory()
 
     def checked() -> Loaded:
         _ensure(base, folder, fill)
@@ -61,17 +69,19 @@ def prepared(
         return checked()
 
 
-def _ensure(base: Checkpoint, folder: Path, fill: Callable[[Path], None]) -> None:
+def give_back_memory() -> None:
+    """glibc keeps what was freed, in a heap for each thread, until it is asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
+def _ensure(base: Checkpoint, folder: Path, fill: Callable[[Path, Path], None]) -> None:
     cache = folder.parent
     try:
         if not folder.is_dir():
-            from filelock import FileLock  # it brings asyncio, which a cold start does without
-
-            cache.mkdir(parents=True, exist_ok=True)
-            with FileLock(cache / "build.lock"):
-                if not folder.is_dir():
-                    _filled(cache / "partial", fill).rename(folder)
-                    _prune(cache)
+            _build(base, folder, fill)
+    except TimeoutError as error:
+        raise NotDownloadedError(f"Another process is preparing {base.name}.") from error
     except OSError as error:
         raise ModelError(
             f"Cannot prepare {base.name} in {cache}: {error.strerror}. The folder "
@@ -83,6 +93,24 @@ def _ensure(base: Checkpoint, folder: Path, fill: Callable[[Path], None]) -> Non
         ) from error
     with suppress(OSError):  # a cache that cannot be written serves as well
         os.utime(folder)
+
+
+def _build(base: Checkpoint, folder: Path, fill: Callable[[Path, Path], None]) -> None:
+    """Weights that are used once come into a folder of our own, so none but ours are deleted."""
+    from filelock import FileLock  # it brings asyncio, which a cold start does without
+
+    cache, patience = folder.parent, -1 if may_download() else _HOOK_SECONDS
+    cache.mkdir(parents=True, exist_ok=True)
+    download = cache / f"download-{hashlib.sha256(base.identity().encode()).hexdigest()[:12]}"
+    with FileLock(f"{download}.lock", patience):
+        if folder.is_dir():
+            return
+        weights = base.file(WEIGHTS, download if base.name in used_once() else None)
+        with FileLock(cache / "build.lock", patience):
+            if not folder.is_dir():
+                _filled(cache / "partial", partial(fill, weights)).rename(folder)
+                _prune(cache)
+        shutil.rmtree(download, ignore_errors=True)
 
 
 def _filled(scratch: Path, fill: Callable[[Path], None]) -> Path:

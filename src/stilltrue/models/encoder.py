@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import threading
+import time
+import weakref
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,17 +15,18 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime.capi import onnxruntime_pybind11_state as faults
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from tokenizers import Encoding, Tokenizer
 
 from stilltrue.errors import InputError, ModelError
 from stilltrue.models.cache import prepared
-from stilltrue.models.hub import Checkpoint
+from stilltrue.models.hub import ADAPTERS, Checkpoint, damaged
+from stilltrue.models.tensors import Tensors
 
 Floats = NDArray[np.float32]
 
-WEIGHTS = Path(__file__).parent / "weights"
-GRAPH_VERSION = 1
+WEIGHTS = ADAPTERS
+GRAPH_VERSION = 3
 # Batches of about this many tokens fit the processor's cache and still keep it busy.
 _BATCH_TOKENS = 512
 _GRAPH = "graph.onnx"
@@ -32,6 +35,8 @@ _UNLOADABLE = (
     faults.NoSuchFile, faults.RuntimeException,
 )  # fmt: skip
 _tokenizers: dict[bytes, Tokenizer] = {}
+_encoders: "list[weakref.ref[Encoder]]" = []
+_last_reading: float | None = None  # when a model last ran for more than a query
 
 onnxruntime.disable_telemetry_events()
 
@@ -67,21 +72,22 @@ class Encoder:
         self._recipe = base, adapter, first_token
         self._sessions: dict[bool, onnxruntime.InferenceSession] = {}
         self._loading = threading.Lock()
+        _encoders.append(weakref.ref(self, _encoders.remove))
 
     def session(self, quick: bool = False) -> onnxruntime.InferenceSession:
         """The `quick` one is for a lone query: over twice as fast, and a little less exact."""
-        if quick not in self._sessions:
+        if (session := self._sessions.get(quick)) is None:
             with self._loading:
-                if quick not in self._sessions:
+                if (session := self._sessions.get(quick)) is None:
                     base, adapter, first_token = self._recipe
-                    self._sessions[quick] = prepared(
+                    session = self._sessions[quick] = prepared(
                         base,
                         (GRAPH_VERSION, adapter and adapter.identity, first_token, quick),
                         partial(_built, *self._recipe, quick),
                         partial(_loaded, quick=quick),
                         _probe,
                     )
-        return self._sessions[quick]
+        return session
 
     def tokenize(self, texts: Sequence[str]) -> list[Encoding]:
         return [self.tokenizer.encode(text) for text in texts]
@@ -109,6 +115,9 @@ class Encoder:
     def _run(
         self, rows: Sequence[Sequence[int]], batch: list[int], quick: bool
     ) -> Iterator[tuple[int, Floats]]:
+        global _last_reading
+        if not quick:
+            _last_reading = time.monotonic()
         lengths = np.array([len(rows[number]) for number in batch], dtype=np.int32)
         ids = np.zeros((len(batch), lengths.max()), dtype=np.int64)
         for place, number in enumerate(batch):
@@ -138,6 +147,7 @@ def _loaded(folder: Path, quick: bool) -> onnxruntime.InferenceSession:
     options.log_severity_level = 4  # an error is raised, and need not be logged as well
     # Several sessions take turns on the same cores, so none may spin while it waits.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.enable_cpu_mem_arena = False  # else each session keeps the most that it ever needed
     options.intra_op_num_threads = 1 if quick else threads()
     try:
         return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
@@ -147,22 +157,31 @@ def _loaded(folder: Path, quick: bool) -> onnxruntime.InferenceSession:
 
 def tokenizer_of(base: Checkpoint) -> Tokenizer:
     """Models of one family share a tokenizer, which takes 70 MB and half a second to load."""
-    path = base.fetch() / "tokenizer.json"
+    path = base.file("tokenizer.json")
     key = hashlib.sha256(path.read_bytes()).digest()
-    if key not in _tokenizers:
+    if (tokenizer := _tokenizers.get(key)) is None:
         try:
             tokenizer = Tokenizer.from_buffer(path.read_bytes())
         except ValueError as error:
-            raise _damaged(path) from error
+            raise damaged(path) from error
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # "[SEP]" in a message is only text
         _tokenizers[key] = tokenizer
-    return _tokenizers[key]
+    return tokenizer
 
 
-def _damaged(path: Path) -> ModelError:
-    return ModelError(f"{path.resolve()} is damaged. Delete it, and download the model again.")
+def rest(after: float) -> bool:
+    """Keep only the quick sessions, if no other has run for `after` seconds. True if it did so."""
+    global _last_reading
+    if _last_reading is None or time.monotonic() - _last_reading < after:
+        return False
+    _last_reading = None
+    _tokenizers.clear()  # each then lasts only as long as the models that use it
+    for reference in list(_encoders):
+        if encoder := reference():
+            encoder._sessions.pop(False, None)
+    return True
 
 
 def clipped(ids: list[int], limit: int) -> list[int]:
@@ -182,29 +201,14 @@ def softmax(logits: Floats) -> Floats:
 
 
 def _built(
-    base: Checkpoint, adapter: Adapter | None, first_token: bool, quick: bool, folder: Path
+    base: Checkpoint,
+    adapter: Adapter | None,
+    first_token: bool,
+    quick: bool,
+    weights: Path,
+    folder: Path,
 ) -> None:
     from stilltrue.models.graph import write_graph  # only a first use pays for importing onnx
 
-    write_graph(folder / _GRAPH, base.config(), weights_of(base, adapter), first_token, quick)
-
-
-def weights_of(base: Checkpoint, adapter: Adapter | None) -> dict[str, Floats]:
-    """The public model's, with the adapter's change added in."""
-    from safetensors.numpy import load_file
-
-    path = base.fetch() / "model.safetensors"
-    try:
-        weights = {
-            name.removeprefix("deberta.").removeprefix("bert."): np.asarray(value, np.float32)
-            for name, value in load_file(path).items()
-        }
-    except SafetensorError as error:
-        raise _damaged(path) from error
-    if not all(value.any() for value in weights.values() if value.ndim == 2):
-        raise _damaged(path)
-    changes = load_file(adapter.path) if adapter else {}
-    for layer in (name.removesuffix(".up") for name in changes if name.endswith(".up")):
-        up, down = (changes[f"{layer}.{part}"].astype(np.float32) for part in ("up", "down"))
-        weights[f"{layer}.weight"] = weights[f"{layer}.weight"] + up @ down
-    return weights
+    tensors = Tensors(weights, adapter.path if adapter else None)
+    write_graph(folder / _GRAPH, base.config(), tensors, first_token, quick)

@@ -1,45 +1,50 @@
 """Build an ONNX graph for a BERT or DeBERTa-v3 encoder from its weights, without torch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-Weights = Mapping[str, NDArray[np.float32]]
+from stilltrue.models.tensors import Tensors
+
+# onnxruntime maps the weights in this file instead of copying them. Small ones stay in the graph.
+_DATA, _SMALL, _ALIGNMENT = "weights.bin", 1024, 64
+_WORDS = "embeddings.word_embeddings.weight"
 
 _CONTRIB = {
     "Attention",
     "BiasGelu",
     "DynamicQuantizeMatMul",
+    "MatMulIntegerToFloat",
     "MultiHeadAttention",
     "SkipLayerNormalization",
 }
 
 
 def write_graph(
-    path: Path, config: Mapping[str, Any], weights: Weights, first_token: bool, quick: bool
+    path: Path, config: Mapping[str, Any], weights: Tensors, first_token: bool, quick: bool
 ) -> None:
     """Write a graph from `ids` and `lengths` to the last layer's `states`.
 
-    With `first_token`, the last layer is computed for the first token alone. With `quick`, products
-    are of 8-bit numbers, and a row's result then depends a little on the others in its batch.
+    With `first_token`, the last layer is computed for the first token alone. With `quick`, BERT's
+    products are of 8-bit numbers, and a row's result then depends a little on the others in its
+    batch. DeBERTa's always are, and its rows are independent.
     """
     family = _Deberta if config["model_type"] == "deberta-v2" else _Bert
-    quick = quick and family is _Bert  # DeBERTa does not survive it
-    onnx.save_model(
-        family(config, weights, quick).build(first_token),
-        path,
-        save_as_external_data=True,  # onnxruntime maps these weights instead of copying them
-        location="weights.bin",
-    )
+    with path.with_name(_DATA).open("wb") as data:
+        model = family(config, weights, quick, data).build(first_token)
+    path.write_bytes(model.SerializeToString())
 
 
 class _Graph:
-    def __init__(self, config: Mapping[str, Any], weights: Weights, quick: bool) -> None:
+    def __init__(
+        self, config: Mapping[str, Any], weights: Tensors, quick: bool, data: BinaryIO
+    ) -> None:
+        self.data = data
         self.config = config
         self.quick = quick
         self.weights = weights
@@ -89,17 +94,37 @@ class _Graph:
         return output
 
     def constant(self, value: Any) -> str:
-        name = f"c{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
+        array = np.asarray(value)
+        if array.nbytes >= _SMALL:
+            return self.stored([array], array.shape, array.dtype)
+        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def stored(self, parts: Iterable[NDArray[Any]], shape: Sequence[int], kind: Any) -> str:
+        """Written out at once, so that a build holds one tensor at a time."""
+        self.data.write(bytes(-self.data.tell() % _ALIGNMENT))
+        offset = self.data.tell()
+        for part in parts:
+            self.data.write(part.astype(kind, copy=False).tobytes())
+        tensor = TensorProto(
+            name=f"c{len(self.constants)}",
+            dims=shape,
+            data_type=helper.np_dtype_to_tensor_dtype(np.dtype(kind)),
+            data_location=TensorProto.EXTERNAL,
+        )
+        where = {"location": _DATA, "offset": offset, "length": self.data.tell() - offset}
+        for key, value in where.items():
+            tensor.external_data.add(key=key, value=str(value))
+        self.constants.append(tensor)
+        return tensor.name
 
     def parameters(self, name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
 
     def words(self) -> str:
         """The word table is most of a model, so it is kept at half precision."""
-        table = self.weights["embeddings.word_embeddings.weight"].astype(np.float16)
-        return self.op("Cast", self.op("Gather", self.constant(table), "ids"), to=TensorProto.FLOAT)
+        table = self.stored(self.weights.rows(_WORDS), self.weights.shape(_WORDS), np.float16)
+        return self.op("Cast", self.op("Gather", table, "ids"), to=TensorProto.FLOAT)
 
     def slice(self, tensor: str, start: int | str, end: int | str, axis: int) -> str:
         bounds = (b if isinstance(b, str) else self.constant([b]) for b in (start, end))
@@ -108,10 +133,12 @@ class _Graph:
     def project(self, states: str, matrix: NDArray[np.float32]) -> str:
         if not self.quick:
             return self.op("MatMul", states, self.constant(matrix.T))
-        # Seven bits, since AVX2 adds pairs of products in 16.
+        return self.op("DynamicQuantizeMatMul", states, *self.coded(matrix))
+
+    def coded(self, matrix: NDArray[np.float32]) -> tuple[str, str]:
+        """Its codes and their scales. Seven bits, since AVX2 adds pairs of products in 16."""
         scales = np.abs(matrix).max(axis=1) / 63 + np.float32(1e-12)
-        codes = np.rint(matrix.T / scales).astype(np.int8)
-        return self.op("DynamicQuantizeMatMul", states, self.constant(codes), self.constant(scales))
+        return self.constant(np.rint(matrix.T / scales).astype(np.int8)), self.constant(scales)
 
     def residual(self, update: str, states: str, block: str) -> str:
         matrix, offset = self.parameters(f"{block}.dense")
@@ -150,26 +177,43 @@ class _Deberta(_Graph):
         present = op("Less", columns, op("Reshape", "lengths", constant([-1, 1, 1, 1])))
         self.mask = op("Where", present, constant(np.float32(0)), constant(np.float32(-1e9)))
         # Both position tables are cut to the 2 * width distances that this batch can hold.
-        self.start = op("Sub", constant([self.longest]), self.width)
-        self.end = op("Add", constant([self.longest]), self.width)
+        start, end = (op(kind, constant([self.longest]), self.width) for kind in ("Sub", "Add"))
+        buckets = self.buckets()
+        self.forwards, self.backwards = (
+            self.slice(constant(np.pad(each, (0, 1))), start, end, axis=0)
+            for each in (buckets, buckets[::-1])
+        )
         self.last = op("Sub", self.width, constant([1]))
         self.skewed = op("Concat", constant([0, 0]), self.width, constant([-1]), axis=0)
         return self.words()
 
+    def words(self) -> str:
+        """Its word table is four times as long as BERT's, and is kept at 8 bits."""
+        op, read = self.op, self.weights.rows
+        steps = [np.abs(part).max(axis=1, keepdims=True) / 127 + 1e-12 for part in read(_WORDS)]
+        codes = (np.rint(part / step) for part, step in zip(read(_WORDS), steps, strict=True))
+        table = self.stored(codes, self.weights.shape(_WORDS), np.int8)
+        found = op("Cast", op("Gather", table, "ids"), to=TensorProto.FLOAT)
+        return op("Mul", found, op("Gather", self.constant(np.concatenate(steps)), "ids"))
+
     def distance_vectors(self) -> NDArray[np.float32]:
-        """One vector for each distance from -longest + 1 to longest - 1."""
+        """One for each bucket of distances."""
         table = self.weights["encoder.rel_embeddings.weight"]
         gain, bias = self.parameters("encoder.LayerNorm")
         spread = np.sqrt(table.var(axis=1, keepdims=True) + self.epsilon)
-        table = (table - table.mean(axis=1, keepdims=True)) / spread * gain + bias
-        buckets = self.config["position_buckets"]
-        exact = buckets // 2
+        vectors: NDArray[np.float32] = (table - table.mean(axis=1, keepdims=True)) / spread
+        return vectors * gain + bias
+
+    def buckets(self) -> NDArray[np.int64]:
+        """That of each distance from -longest + 1 to longest - 1."""
+        count = self.config["position_buckets"]
+        exact = count // 2
         distance = np.arange(1 - self.longest, self.longest)
         far = np.log(np.maximum(abs(distance), exact) / exact) / np.log((self.longest - 1) / exact)
         logarithmic = (np.ceil(far * (exact - 1)) + exact) * np.sign(distance)
-        bucket = np.where(abs(distance) <= exact, distance, logarithmic).astype(int)
-        vectors: NDArray[np.float32] = table[np.clip(bucket + buckets, 0, 2 * buckets - 1)]
-        return vectors
+        bucket = np.where(abs(distance) <= exact, distance, logarithmic).astype(np.int64)
+        found: NDArray[np.int64] = np.clip(bucket + count, 0, 2 * count - 1)
+        return found
 
     def attend(self, states: str, layer: str) -> str:
         op = self.op
@@ -177,31 +221,46 @@ class _Deberta(_Graph):
         scale = np.float32((3 * size) ** -0.5)
         query_matrix, query_offset = (p * scale for p in self.parameters(f"{layer}.query_proj"))
         key_matrix, key_offset = self.parameters(f"{layer}.key_proj")
-        query = self.by_head(states, query_matrix, query_offset)
-        key = self.by_head(states, key_matrix, key_offset)
-        value = self.by_head(states, *self.parameters(f"{layer}.value_proj"))
-        to_position = self.relative(query, self.distances[::-1] @ key_matrix.T + key_offset)
-        from_position = self.relative(key, self.distances @ query_matrix.T + query_offset)
+        value_matrix, value_offset = self.parameters(f"{layer}.value_proj")
+        projected = self.project(states, np.concatenate([query_matrix, key_matrix, value_matrix]))
+        offset = self.constant(np.concatenate([query_offset, key_offset, value_offset]))
+        split = op("Reshape", op("Add", projected, offset), self.constant([0, 0, -1, size]))
+        by_head = op("Transpose", split, perm=[0, 2, 1, 3])
+        query, key, value = (
+            self.slice(by_head, n * self.heads, (n + 1) * self.heads, axis=1) for n in range(3)
+        )
+        to_position = self.relative(
+            query, self.distances @ key_matrix.T + key_offset, self.backwards
+        )
+        from_position = self.relative(
+            key, self.distances @ query_matrix.T + query_offset, self.forwards
+        )
         scores = op("MatMul", query, op("Transpose", key, perm=[0, 1, 3, 2]))
         scores = op("Add", scores, op("Transpose", from_position, perm=[0, 1, 3, 2]))
         scores = op("Add", op("Add", scores, to_position), self.mask)
         mixed = op("MatMul", op("Softmax", scores, axis=-1), value)
         return op("Reshape", op("Transpose", mixed, perm=[0, 2, 1, 3]), self.constant([0, 0, -1]))
 
-    def by_head(self, states: str, matrix: NDArray[np.float32], offset: NDArray[np.float32]) -> str:
-        projected = self.op("Add", self.project(states, matrix), self.constant(offset))
-        split = self.op("Reshape", projected, self.constant([0, 0, self.heads, -1]))
-        return self.op("Transpose", split, perm=[0, 2, 1, 3])
+    def project(self, states: str, matrix: NDArray[np.float32]) -> str:
+        """A few tokens and channels are far larger than the rest, so each gets its own scale."""
+        op, constant = self.op, self.constant
+        channels = np.sqrt((matrix**2).mean(axis=0)) + np.float32(1e-12)
+        even = op("Mul", states, constant(channels))
+        peaks = op("ReduceMax", op("Abs", even), axes=[-1])
+        step, zero = constant(np.float32(1 / 127)), constant(np.uint8(128))
+        rows = op("QuantizeLinear", op("Div", even, peaks), step, zero)
+        codes, scales = self.coded(matrix / channels)
+        return op("Mul", op("MatMulIntegerToFloat", rows, codes, step, scales, zero), peaks)
 
-    def relative(self, tokens: str, by_distance: NDArray[np.float32]) -> str:
+    def relative(self, tokens: str, by_bucket: NDArray[np.float32], buckets: str) -> str:
         """Score each token against its distance to every other token.
 
         Reading the rows back one column narrower shifts each by its own position, which is far
         quicker than gathering element by element.
         """
-        padded = np.pad(by_distance, ((0, 1), (0, 0)))
-        table = padded.reshape(len(padded), self.heads, -1).transpose(1, 2, 0)
-        near = self.slice(self.constant(table), self.start, self.end, axis=2)
+        table = by_bucket.reshape(len(by_bucket), self.heads, -1).transpose(1, 0, 2)
+        near = self.op("Gather", self.constant(table.astype(np.float16)), buckets, axis=1)
+        near = self.op("Transpose", self.op("Cast", near, to=TensorProto.FLOAT), perm=[0, 2, 1])
         flat = self.op("Reshape", self.op("MatMul", tokens, near), self.constant([0, 0, -1]))
         rows = self.op("Reshape", self.slice(flat, self.last, -1, axis=2), self.skewed)
         return self.slice(rows, 0, self.width, axis=3)

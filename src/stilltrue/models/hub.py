@@ -11,8 +11,18 @@ from typing import Any
 
 from stilltrue.errors import ModelError
 
-FILES = ("config.json", "tokenizer.json", "model.safetensors")
+WEIGHTS = "model.safetensors"
+FILES = ("config.json", "tokenizer.json", WEIGHTS)
+MEGABYTES = {
+    "sentence-transformers/all-MiniLM-L6-v2": 90,
+    "sentence-transformers/all-MiniLM-L12-v2": 130,
+    "cross-encoder/nli-deberta-v3-xsmall": 290,
+    "cross-encoder/nli-deberta-v3-base": 750,
+    "google/flan-t5-base": 990,
+}
+ADAPTERS = Path(__file__).parent / "weights"
 _may_download = True
+_announced: set[str] = set()
 
 
 class NotDownloadedError(ModelError):
@@ -28,6 +38,26 @@ def without_downloads() -> Iterator[None]:
         yield
     finally:
         _may_download = True
+
+
+def may_download() -> bool:
+    return _may_download
+
+
+def used_once() -> set[str]:
+    """The bases that give one model, and so are of no more use once it is built."""
+    from safetensors import safe_open
+
+    bases = []
+    for path in ADAPTERS.glob("*.safetensors"):
+        with safe_open(path, "numpy") as file:
+            bases.append((file.metadata() or {}).get("base"))
+    # A MiniLM also gives a quick copy, for queries.
+    return {name for name in MEGABYTES if bases.count(name) == 1 and "MiniLM" not in name}
+
+
+def damaged(path: Path) -> ModelError:
+    return ModelError(f"{path.resolve()} is damaged. Delete it, and download the model again.")
 
 
 @dataclass(frozen=True)
@@ -47,34 +77,36 @@ class Checkpoint:
         """Changes when the weights do."""
         if not Path(self.name).is_dir():
             return f"{self.name}@{self.revision}"
-        weights = (self.fetch() / FILES[-1]).resolve()
+        weights = self.file(WEIGHTS).resolve()
         return f"{weights}@{weights.stat().st_mtime_ns}"
 
     def fetch(self) -> Path:
-        """The folder with the model's files. Uses the network only for those it lacks."""
-        folder = self.local_folder()
-        if folder is None:
-            if cached := self._pinned_snapshot():
-                return cached
-            paths = [self._download(file) for file in FILES]
-            return paths[0].parent
-        if missing := [file for file in FILES if not (folder / file).is_file()]:
-            raise ModelError(f"The model folder {folder} lacks {', '.join(missing)}.")
-        return folder
+        """The folder with all of the model's files."""
+        return [self.file(name) for name in FILES][-1].parent
+
+    def file(self, name: str, into: Path | None = None) -> Path:
+        """If the machine lacks it, it is downloaded `into` that folder, or else the Hub's cache."""
+        if folder := self.local_folder():
+            if missing := [file for file in FILES if not (folder / file).is_file()]:
+                raise ModelError(f"The model folder {folder} lacks {', '.join(missing)}.")
+            return folder / name
+        for folder in (self._pinned_snapshot(), into):
+            if folder and (folder / name).is_file():
+                return folder / name
+        return self._download(name, into)
 
     def config(self) -> dict[str, Any]:
-        settings: dict[str, Any] = json.loads((self.fetch() / FILES[0]).read_bytes())
+        settings: dict[str, Any] = json.loads(self.file("config.json").read_bytes())
         return settings
 
-    def _pinned_snapshot(self) -> Path | None:
+    def _pinned_snapshot(self) -> Path:
         """Found by the cache's documented layout: the client's look-up is slow to import."""
         from huggingface_hub.constants import HF_HUB_CACHE
 
         repository = f"models--{self.name.replace('/', '--')}"
-        folder = Path(HF_HUB_CACHE, repository, "snapshots", self.revision)
-        return folder if all((folder / file).is_file() for file in FILES) else None
+        return Path(HF_HUB_CACHE, repository, "snapshots", self.revision)
 
-    def _download(self, file: str) -> Path:
+    def _download(self, file: str, into: Path | None) -> Path:
         from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
         constants.HF_HUB_DISABLE_TELEMETRY = True
@@ -86,7 +118,10 @@ class Checkpoint:
             if isinstance(cached, str):
                 return Path(cached)
             if _may_download:
-                return Path(hf_hub_download(self.name, file, revision=self.revision))
+                self._announce()
+                return Path(
+                    hf_hub_download(self.name, file, revision=self.revision, local_dir=into)
+                )
         except Exception as error:  # the Hub client passes on its HTTP library's errors too
             raise ModelError(
                 f"Cannot download {file} of {self.name}: {error}\n"
@@ -95,6 +130,13 @@ class Checkpoint:
         finally:
             retries.setLevel(level)
         raise NotDownloadedError(f"{self.name} is not downloaded yet.")
+
+    def _announce(self) -> None:
+        if self.name not in _announced:
+            _announced.add(self.name)
+            size, total = MEGABYTES.get(self.name), sum(MEGABYTES.values()) / 1000
+            amount = f": {size} MB, of {total:.1f} GB for all the models" if size else ""
+            logging.getLogger("stilltrue").warning("Downloading %s%s.", self.name, amount)
 
 
 EMBEDDER = Checkpoint(

@@ -1,10 +1,14 @@
 """All the local models, each loaded when it is first needed."""
 
+import gc
+import os
 import threading
 from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any, TypeVar
 
+from stilltrue.models import encoder
+from stilltrue.models.cache import give_back_memory
 from stilltrue.models.embedder import Embedder
 from stilltrue.models.encoder import Adapter
 from stilltrue.models.exchange import Exchange
@@ -22,15 +26,21 @@ Model = TypeVar("Model")
 # Models hold no user data and are costly to load, so every Memory in a process shares them.
 _loaded: dict[tuple[Any, ...], Any] = {}
 _loading = threading.Lock()
+_ANSWERING = (Embedder, Linker)  # the others only read what is new
+_IDLE_SECONDS = 300
+# To free the writer after a fork would hang.
+_inherited: list[Any] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _inherited.extend(_loaded.values()))
 
 
 def _shared(load: Callable[..., Model], *arguments: Any) -> Model:
     key = (load, *arguments)
-    if key not in _loaded:
+    model: Model | None = _loaded.get(key)
+    if model is None:
         with _loading:
-            if key not in _loaded:
-                _loaded[key] = load(*arguments)
-    model: Model = _loaded[key]
+            if (model := _loaded.get(key)) is None:
+                model = _loaded[key] = load(*arguments)
     return model
 
 
@@ -57,6 +67,15 @@ class Models:
             self.writer.write(sample)
             for classifier in (self.judge, self.gate):
                 classifier.classify([(sample[0], sample[0])])
+
+    def rest(self, after: float = _IDLE_SECONDS) -> None:
+        """Let the reading models go, if they have been idle. They are loaded again when needed."""
+        global _loaded
+        if encoder.rest(after):
+            with _loading:
+                _loaded = {key: model for key, model in _loaded.items() if key[0] in _ANSWERING}
+            gc.collect()
+            give_back_memory()
 
     @property
     def embedder(self) -> Embedder:

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from ctranslate2.specs import Activation, TransformerSpec
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from stilltrue.models.encoder import Floats
+from stilltrue.models.tensors import Floats, Tensors
 
 
 def write_model(
-    folder: Path, config: Mapping[str, Any], weights: Mapping[str, Floats], tokenizer: Tokenizer
+    folder: Path, config: Mapping[str, Any], weights: Tensors, tokenizer: Tokenizer
 ) -> None:
     spec = TransformerSpec.from_config(
         (config["num_layers"], config["num_decoder_layers"]),
@@ -23,17 +24,24 @@ def write_model(
         rms_norm=True,
     )
 
-    def matrix(block: str, *names: str) -> Floats:
-        return np.concatenate([weights[f"{block}.{name}.weight"] for name in names])
+    def matrix(block: str, name: str) -> Floats:
+        return weights[f"{block}.{name}.weight"]
+
+    def code(part: Any, *names: str) -> None:
+        """As CTranslate2 would, but for one matrix at a time."""
+        blocks = [_coded(rows) for name in names for rows in weights.rows(f"{name}.weight")]
+        part.weight, part.weight_scale = map(np.concatenate, zip(*blocks, strict=True))
 
     def attention(part: Any, block: str, kind: str, *fused: str) -> None:
         part.queries_scale = 1.0
         part.layer_norm.gamma = matrix(block, "layer_norm")
         for linear, names in zip(part.linear, fused, strict=True):
-            linear.weight = matrix(f"{block}.{kind}", *names)
+            code(linear, *(f"{block}.{kind}.{name}" for name in names))
 
-    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = weights["shared.weight"]
-    spec.decoder.projection.weight = weights["lm_head.weight"]
+    code(words := spec.encoder.embeddings[0], "shared")
+    spec.decoder.embeddings.weight = words.weight
+    spec.decoder.embeddings.weight_scale = words.weight_scale
+    code(spec.decoder.projection, "lm_head")
     for name, stack in (("encoder", spec.encoder), ("decoder", spec.decoder)):
         stack.scale_embeddings = False
         stack.layer_norm.gamma = matrix(name, "final_layer_norm")
@@ -49,14 +57,20 @@ def write_model(
                 attention(layer.attention, f"{block}.1", "EncDecAttention", "q", "kv", "o")
             last = f"{block}.{2 if name == 'decoder' else 1}"
             layer.ffn.layer_norm.gamma = matrix(last, "layer_norm")
-            layer.ffn.linear_0.weight = matrix(last, "DenseReluDense.wi_0")
-            layer.ffn.linear_0_noact.weight = matrix(last, "DenseReluDense.wi_1")
-            layer.ffn.linear_1.weight = matrix(last, "DenseReluDense.wo")
+            code(layer.ffn.linear_0, f"{last}.DenseReluDense.wi_0")
+            code(layer.ffn.linear_0_noact, f"{last}.DenseReluDense.wi_1")
+            code(layer.ffn.linear_1, f"{last}.DenseReluDense.wo")
     pieces = [tokenizer.id_to_token(n) or f"<unused {n}>" for n in range(config["vocab_size"])]
     spec.register_source_vocabulary(pieces)
     spec.register_target_vocabulary(pieces)
     spec.config.bos_token = spec.config.decoder_start_token = "<pad>"
     spec.config.layer_norm_epsilon = config["layer_norm_epsilon"]
     spec.validate()
-    spec.optimize(quantization="int8")
+    spec.optimize()
     spec.save(str(folder))
+
+
+def _coded(rows: Floats) -> tuple[NDArray[np.int8], Floats]:
+    peaks = np.abs(rows).max(axis=1)
+    scales = (127 / np.where(peaks > 1e-30, peaks, 127)).astype(np.float32)
+    return np.rint(rows * scales[:, None]).astype(np.int8), scales

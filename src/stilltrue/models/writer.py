@@ -8,7 +8,8 @@ from typing import Any
 
 from stilltrue.errors import ModelError
 from stilltrue.models.cache import prepared
-from stilltrue.models.encoder import Adapter, threads, tokenizer_of, weights_of
+from stilltrue.models.encoder import Adapter, threads, tokenizer_of
+from stilltrue.models.tensors import Tensors
 from stilltrue.text.grounding import as_typed
 from stilltrue.text.plain import unaccented
 
@@ -67,11 +68,11 @@ class Writer:
         pieces: list[str] = self._tokenizer.encode(unaccented(text)).tokens
         return pieces[-LONGEST_PROMPT:]
 
-    def _build(self, folder: Path) -> None:
+    def _build(self, weights: Path, folder: Path) -> None:
         from stilltrue.models.t5 import write_model
 
-        base = self._adapter.base
-        write_model(folder, base.config(), weights_of(base, self._adapter), self._tokenizer)
+        tensors = Tensors(weights, self._adapter.path)
+        write_model(folder, self._adapter.base.config(), tensors, self._tokenizer)
 
     def _probe(self, translator: Any) -> list[float]:
         pair = ([self._pieces(text)] for text in ("User: i keep bees", "Seven green doors."))
