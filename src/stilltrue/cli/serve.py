@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from stilltrue import Memory
 
 PORT = 8765
-_STOP_SECONDS = 4
+_STOP_SECONDS = 3
 port_option = click.option(
     "--port", default=PORT, type=click.IntRange(0, 65535), help=f"The server's. Default: {PORT}."
 )
