@@ -1,11 +1,15 @@
+import re
+
 import pytest
 from conftest import day, fact_with, tell
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stilltrue import Memory
+from stilltrue import Memory, Stages
 from stilltrue.cli.demo import HISTORY
 from stilltrue.models.local import Models
+from stilltrue.models.reader import Reader
+from stilltrue.text.plain import sentences
 from stilltrue.text.wrappers import HEADINGS
 
 
@@ -111,3 +115,83 @@ def test_a_hurried_context_passes_over_unread_turns_but_not_the_newest(memory):
     hurried = memory.context("kayak paddle", hurry=True).text
     assert "sold" in hurried and "red" not in hurried
     assert "is red" in memory.context("kayak paddle").text
+
+
+LIFE = """\
+I live in Aberdeen. I work as a pharmacist. My wife is called Ines. I have a son called Theo.
+I can't eat gluten. I drive a Fiesta. I play the trombone on Mondays. I collect old railway maps.
+I dislike horror films. I broke up with my business partner in May. My dog Bruno died last winter.
+I repainted the shed green. I bought a secondhand lathe. I watched the eclipse from the pier.
+I lent my ladder to a neighbour. I finished a jigsaw of Venice. I lost an umbrella on the bus.
+I won a hamper in the raffle. I planted garlic in October. I returned a faulty kettle.
+I read a biography of Darwin. I visited Ghent in 2019. I fixed the gate latch with wire.
+I tried a pottery class once. I gave my old skis to a cousin. I saw an otter by the harbour.
+I took the curtains to the cleaners. I sharpened the kitchen knives. I sent a parcel to Canada.
+I tidied the loft and found my school reports. I replaced the batteries in the smoke alarm.
+I had the chimney swept. I ordered new insoles for my walking boots. I framed a print of Skye."""
+
+
+@pytest.fixture(scope="module")
+def full(tmp_path_factory):
+    """More than a profile holds. No judge is needed, as nothing outdates anything."""
+    path = tmp_path_factory.mktemp("full") / "memory.db"
+    with Memory(path, stages=Stages(judge=False, learned_links=False)) as memory:
+        for start, end in sentences(LIFE):
+            memory.remember(LIFE[start:end])
+        memory.index()
+        yield memory
+
+
+@pytest.mark.parametrize("query", ["how do i reverse a list in python", "Who painted Guernica?"])
+def test_an_impersonal_request_gets_the_profile_alone(full, query):
+    context = full.context(query)
+    assert context.per_turn == "" and context.tokens <= 350
+    assert "Aberdeen" in context.stable and "pharmacist" in context.stable
+    assert "Bruno" not in context.text and "umbrella" not in context.text
+    assert full.context(query, budget=8000).text == context.text
+
+
+def test_the_profile_is_grouped_and_dates_no_lasting_fact(full):
+    [people] = [line for line in full.context("Hello").stable.splitlines() if "Ines" in line]
+    assert people.startswith("- People: ") and "Theo" in people
+    assert not re.search(r"\) (My wife|I have a son)", people)
+
+
+@pytest.mark.parametrize(
+    ("query", "needed"),
+    [("Recommend a film for tonight", "horror"), ("Find me a good bakery", "gluten")],
+)
+def test_a_request_gets_what_it_needs_and_little_else(full, query, needed):
+    context = full.context(query)
+    assert needed in context.text and context.tokens < 550
+    assert "smoke alarm" not in context.text
+
+
+def test_a_score_works_as_a_threshold(full):
+    for kind in ("fact", "episode", None):
+        assert all(hit.score < 0.1 for hit in full.search("kubernetes ingress", kind=kind))
+        scores = [hit.score for hit in full.search("trombone", kind=kind)]
+        assert scores == sorted(scores, reverse=True) and 1 >= scores[0] > 0.5 > scores[-1]
+
+
+def test_a_natural_premise_is_warned_and_a_general_question_is_not(memory):
+    tell(
+        memory,
+        "I drive a Fiesta.",
+        "I live in Chicago.",
+        "I sold the Fiesta.",
+        "I moved to Denver.",
+    )
+    [warning] = memory.context("What oil does my Fiesta need?").warnings
+    assert "sold" in warning and "Denver" not in warning
+    for harmless in ("Who is the mayor of Chicago?", "When did Ford stop making the Fiesta?"):
+        assert memory.context(harmless).warnings == ()
+
+
+def test_a_short_turn_that_gave_no_fact_is_found_until_it_is_erased(memory, monkeypatch):
+    monkeypatch.setattr(Reader, "read", lambda _, exchanges: [{} for _ in exchanges])
+    [said] = tell(memory, "Boats make me seasick, so I never set foot on one.")
+    asked = "What day trips should I take from Split?"
+    assert not memory.facts() and said.id in memory.context(asked).sources
+    memory.erase(said.id)
+    assert not memory.context(asked).sources

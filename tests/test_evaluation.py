@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from conftest import day
 
-from stilltrue.evaluation import stale
+from stilltrue.evaluation import beam, reminders, stale
 from stilltrue.evaluation.harness import load, share
 from stilltrue.text.plain import plain
 
@@ -44,6 +44,30 @@ def test_stale_scores_a_change(tmp_path):
 def test_stale_gives_no_credit_without_one(tmp_path):
     found = stale_figures(tmp_path, "I play the oboe on Sundays.")
     assert found["noticed"] == found["warned of change"] == 0
+
+
+def test_beam_credits_only_what_the_context_tells(memory):
+    def asked(question, value):
+        turns = {"original_info": [0], "updated_info": [0]}
+        return [{"question": question, "rubric": [f"State: {value}"], "source_chat_ids": turns}]
+
+    said = {"id": 0, "role": "user", "content": "My first sprint ends on March 29. ->-> 1,4"}
+    questions = dict.fromkeys(beam.ABILITIES, ()) | {
+        "information_extraction": asked("When does my first sprint end?", "March 29"),
+        "knowledge_update": asked("When does my first sprint end?", "April 12"),
+    }
+    chat = {"chat": [{"turns": [[said]]}], "probing_questions": questions}
+    found = dict(beam.outcomes(memory, chat, beam.replay(memory, chat)))
+    assert found["told, information extraction"]
+    assert not found["told, knowledge update"] and not found["updated"]
+    assert not memory.search("sprint", kind="episode")[0].text.endswith("1,4")
+
+
+def test_a_reminder_must_cite_its_own_turn(memory):
+    case = reminders.Case("preference", "I dislike horror films.", "Recommend a film.")
+    [own] = memory.remember(case.said).sources
+    found = reminders.outcomes(memory, [case, case], [own, "e_other"])
+    assert [outcome for _, outcome in found] == [True, False]
 
 
 def test_the_corpus_parses_and_holds_no_test_case():

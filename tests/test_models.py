@@ -12,7 +12,8 @@ from safetensors.numpy import save_file
 
 from stilltrue import ModelError
 from stilltrue.models import hub, local
-from stilltrue.models.encoder import WEIGHTS
+from stilltrue.models.encoder import WEIGHTS, Adapter
+from stilltrue.models.heads import head
 from stilltrue.models.hub import EMBEDDER
 from stilltrue.models.local import Models
 from stilltrue.models.tensors import Tensors
@@ -77,6 +78,10 @@ def test_an_incomplete_model_folder_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("STILLTRUE_MODELS", str(tmp_path))
     with pytest.raises(ModelError, match="lacks config"):
         EMBEDDER.fetch()
+
+
+def test_the_ranking_was_fitted_for_the_shipped_relevance_model():
+    assert head("ranking").setting("relevance") == Adapter("relevance").identity
 
 
 def test_the_shipped_weights_are_small():

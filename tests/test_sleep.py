@@ -185,6 +185,12 @@ def test_only_a_confirmed_edge_conducts(memory):
     assert not any(hit.path for hit in memory.search("Croydon"))
 
 
+def test_activation_follows_a_name_that_two_facts_share(memory):
+    first, second = map(memory.remember, ["My sister is called Odile.", "I lent Odile a tent."])
+    hits = memory.search("sister", kind="fact", spread=True)
+    assert [hit.path for hit in hits] == [(), (first.id, second.id)]
+
+
 SAYINGS = (*RUNS, "I live in Leeds.", "I moved to Lisbon last week.", "Lisbon has great coffee.")
 STEPS = st.tuples(
     st.sampled_from(["say", "say", "say", "confirm", "reject", "undo", "erase", "deny"]),

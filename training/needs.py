@@ -27,6 +27,14 @@ class Ask:
     impersonal: float | None = None
     recalls: float | None = None  # whether it asks for what was said before
 
+    @property
+    def presumes(self) -> float | None:
+        """Whether it takes something about the user for granted."""
+        labels = set(self.assumes.values())
+        # Beside one statement, a clear no is a look-alike. Among many, it says less.
+        denied = labels == {0.0} and (len(self.assumes) == 1 or self.impersonal)
+        return 1.0 if 1.0 in labels else 0.0 if denied else None
+
 
 @dataclass(frozen=True)
 class Scene:
@@ -108,7 +116,7 @@ def _stale(data: Path) -> list[Scene]:
         )
         both = {0: 1.0, 1: 1.0}
         asks = [
-            Ask(still, both, {1: 0.0}, 0.0),
+            Ask(still, both, {}, 0.0),
             Ask(premise, both, {0: 1.0, 1: 0.0}, 0.0),
             Ask(task, both, {}, 0.0, 0.0),
         ]

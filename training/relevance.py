@@ -2,33 +2,71 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from functools import cache
 from statistics import fmean
 
 import torch
-from adapter import DEVICE, Adapted, fit
+from adapter import DEVICE, Adapted, LowRank, fit, padded
 from examples import Examples
 from needs import Ask, Needs, Scene
 from noise import typed
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize, softplus
+from torch.nn.utils.rnn import pad_sequence
 
 from stilltrue.models.hub import Checkpoint
-from stilltrue.models.labels import RELEVANCE_OUTPUTS, RELEVANCE_SIZE
+from stilltrue.models.labels import RELEVANCE_OUTPUTS
+from stilltrue.records import SAID_SIZE
 from stilltrue.text.plain import plain
 
-RANK, SHARPNESS, LEVEL = 16, 20, 0.4
-LIVES, GROUPS, PUBLIC, MINED, CHATTER, TASKS = 2, 32, 5, 16, 16, 3  # of each in a batch
+RANK, SHARPNESS, LEVEL = 32, 20, 0.4
+LIVES, GROUPS, PUBLIC, MINED, CHATTER, TASKS = 1, 16, 2, 6, 5, 1  # of each in a batch
 ALIKE = 0.55  # another person's statement this like a needed one may be needed too
 # Passes over the written examples, and the rate. The one that does best on those held out is kept.
-SCHEDULES = ((3, 1e-3), (6, 5e-4), (6, 1.5e-3)) if DEVICE == "cuda" else ((1, 1.5e-3),)
-MOST_STEPS = 800
+SCHEDULES = ((3.5, 1.5e-3), (8, 7e-4)) if DEVICE == "cuda" else ((3, 2e-3),)
+FROZEN_LAYERS = 0 if DEVICE == "cuda" else 3
+MOST_STEPS = 1200
 UNKNOWN = -1.0
+_typed = cache(typed) if FROZEN_LAYERS else typed
 
 
 def split(outputs: Tensor) -> dict[str, Tensor]:
     sizes = [*RELEVANCE_OUTPUTS.values()]
     parts = zip(RELEVANCE_OUTPUTS, outputs.split(sizes, 1), strict=True)
     return {name: normalize(part) if part.shape[1] > 1 else 4 * part[:, 0] for name, part in parts}
+
+
+class _UpperLayers(Adapted):
+    """Only the upper layers learn, so what the lower ones make of a text is worked out once."""
+
+    def __init__(self, base: Checkpoint) -> None:
+        super().__init__(base, sum(RELEVANCE_OUTPUTS.values()), RANK, pooling="mean")
+        self._below: dict[tuple[int, ...], Tensor] = {}
+        for layer in self.encoder.encoder.layer[:FROZEN_LAYERS]:
+            for name, part in list(layer.named_modules()):
+                if isinstance(part, LowRank):
+                    layer.set_submodule(name, part.frozen)
+
+    def run(self, rows: Sequence[list[int]]) -> Tensor:
+        if not FROZEN_LAYERS:
+            return super().run(rows)
+        layers = self.encoder.encoder.layer
+        if new := [row for row in rows if tuple(row) not in self._below]:
+            with torch.no_grad():
+                ids = padded(new)
+                states = _through(layers[:FROZEN_LAYERS], self.encoder.embeddings(ids), ids != 0)
+            for row, its in zip(new, states, strict=True):
+                self._below[tuple(row)] = its[: len(row)].half()
+        mask = padded(rows) != 0
+        states = pad_sequence([self._below[tuple(row)] for row in rows], True).float()
+        states = _through(layers[FROZEN_LAYERS:], states, mask)
+        return self.head((states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True))
+
+
+def _through(layers: torch.nn.ModuleList, states: Tensor, mask: Tensor) -> Tensor:
+    for layer in layers:
+        states = layer(states, ~mask[:, None, None, :] * -1e9)
+    return states
 
 
 def train(
@@ -45,18 +83,18 @@ def train(
 
 def _untrained(base: Checkpoint, known: Needs) -> Adapted:
     """All three vectors start as the base's own, less its faintest directions."""
-    model = Adapted(base, sum(RELEVANCE_OUTPUTS.values()), RANK, pooling="mean")
-    model.tokenizer.enable_truncation(128)
+    model = _UpperLayers(base)
+    model.tokenizer.enable_truncation(96)
     scenes = known.groups + known.mined + known.public
     texts = [text for s in scenes for text in (s.statements[0], s.asks[0].text)]
     head, model.head = model.head, torch.nn.Identity()
-    states = model.predict(random.sample(texts, min(len(texts), 1500)))
-    axes = torch.linalg.eigh((states.T @ states).cpu()).eigenvectors[:, -RELEVANCE_SIZE:].T
+    states = model.predict(random.sample(texts, min(len(texts), 800)))
+    axes = torch.linalg.eigh((states.T @ states).cpu()).eigenvectors[:, -SAID_SIZE:].T
     # Turned at random, so that each number carries as much when it is stored in a byte.
-    axes = torch.nn.init.orthogonal_(torch.empty(RELEVANCE_SIZE, RELEVANCE_SIZE)) @ axes
+    axes = torch.nn.init.orthogonal_(torch.empty(SAID_SIZE, SAID_SIZE)) @ axes
     with torch.no_grad():
         head.weight.zero_()
-        head.weight[: 3 * RELEVANCE_SIZE] = axes.repeat(3, 1)
+        head.weight[: 3 * SAID_SIZE] = 5 * axes.repeat(3, 1)  # large, so they move slowly
         head.bias.zero_()
     model.head = head
     return model
@@ -102,7 +140,7 @@ class _Loss:
     def _read(self, texts: list[str]) -> Tensor:
         """The few long ones apart, or the rest would be padded to their length."""
         order = sorted(range(len(texts)), key=lambda n: len(texts[n]))
-        cut = len(order) * 9 // 10
+        cut = len(order) * 19 // 20
         parts = [self._model([texts[n] for n in part]) for part in (order[:cut], order[cut:])]
         return torch.cat(parts)[torch.tensor(order, device=DEVICE).argsort()]
 
@@ -110,7 +148,7 @@ class _Loss:
         scenes = [scene for scene, _ in batch]
         asks = [ask for scene in scenes for ask in scene.asks]
         texts = [text for scene in scenes for text in scene.statements]
-        outputs = self._read([typed(text) for text in (*(ask.text for ask in asks), *texts)])
+        outputs = self._read([_typed(text) for text in (*(ask.text for ask in asks), *texts)])
         asked, said = split(outputs[: len(asks)]), split(outputs[len(asks) :])
         asker = _tensor([n for n, scene in enumerate(scenes) for _ in scene.asks])
         sayer = _tensor([n for n, scene in enumerate(scenes) for _ in scene.statements])
@@ -118,14 +156,14 @@ class _Loss:
         strangers = asker[:, None] != sayer
         alike = (said["said"] @ said["said"].T).detach().gt(ALIKE).float()
         total = torch.zeros((), device=DEVICE)
-        for side, weight in (("needs", 1.0), ("assumes", 0.6)):
+        for side, weight in (("needs", 1.0), ("assumes", 0.8)):
             labels = _labels(scenes, side)
             scores = SHARPNESS * (asked[side] @ said["said"].T - LEVEL)
             wanted = labels == 1
             unwanted = (labels == 0) | (strangers & (wanted.float() @ alike == 0))
             level = _level(scores[sure], labels[sure])
             total = total + weight * (_ranking(scores, wanted, unwanted) + level)
-        for trait in ("impersonal", "recalls"):
+        for trait in ("impersonal", "recalls", "presumes"):
             given = (getattr(ask, trait) for ask in asks)
             total = total + _known(
                 asked[trait], _tensor([UNKNOWN if x is None else x for x in given])

@@ -12,7 +12,7 @@ import relevance
 import requests_to_forget
 import writer
 
-from stilltrue.models.hub import Checkpoint
+from stilltrue.models.hub import EMBEDDER, Checkpoint
 
 WEIGHTS = Path(__file__).parent.parent / "src/stilltrue/models/weights"
 MINILM = Checkpoint(
@@ -27,7 +27,7 @@ RECIPES = {
     "writer": (writer.train, T5),
     "reader": (reader.train, XSMALL),
     "linker": (linker.train, MINILM),
-    "relevance": (relevance.train, MINILM),
+    "relevance": (relevance.train, EMBEDDER),
     "judge": (judge.train, BASE),
     "gate": (gate.train, BASE),
     "requests": (requests_to_forget.train, XSMALL),

@@ -55,8 +55,11 @@ class Words:
 def encode(models: Models, texts: Sequence[str]) -> list[tuple[Description, FactVectors]]:
     if not texts:
         return []
-    described = zip(models.linker.describe(texts), models.embedder.embed(texts), strict=True)
-    return [(d, FactVectors(meaning, d.earlier, d.later)) for d, meaning in described]
+    read = models.linker.describe(texts), models.embedder.embed(texts), models.relevance.said(texts)
+    return [
+        (about, FactVectors(meaning, about.earlier, about.later, *said))
+        for about, meaning, said in zip(*read, strict=True)
+    ]
 
 
 def draft_all(models: Models, statements: Sequence[Words], now: datetime) -> list[Draft]:

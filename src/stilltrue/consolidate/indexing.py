@@ -13,13 +13,17 @@ from stilltrue.store import Store
 from stilltrue.store.account import State, time_of
 from stilltrue.store.matrix import Floats
 from stilltrue.store.queue import BULK
+from stilltrue.store.vectors import packed_said
 from stilltrue.text.secrets import secret_spans, shown, without_secrets
+from stilltrue.text.statements import is_latin, speaks_of_oneself
+from stilltrue.text.wrappers import own_words
 
 BATCH = 512
 # Passages embedded for each of a person's turns. The rest of a long text is still found by word.
 _MOST_PASSAGES = 32
 # Longer replies and tool results are most of an export's bulk, and get a quick sketch instead.
 _LONGEST_EMBEDDED_REPLY = 400
+_LONGEST_SAID = 600
 
 
 class Indexer:
@@ -116,13 +120,25 @@ class Indexer:
         if seqs:
             generation = store.state().generation
             episodes = store.episodes.by_seq(seqs)
-            passages = self._embed(episodes)
+            passages, said = self._embed(episodes), self._said(episodes)
             kinds = borrowings(store, self._models, episodes, passages)
             with store.writing():
                 if store.state().generation == generation:  # else some text may since be erased
-                    store.vectors.add_passages(passages)
+                    store.vectors.add_passages(passages, said)
                     store.vectors.mark_borrowed(kinds)
         return len(seqs)
+
+    def _said(self, episodes: dict[int, Episode]) -> dict[int, bytes]:
+        """A request may need what the user said of themselves, even where it gave no fact."""
+        found = {}
+        for seq, episode in episodes.items():
+            if episode.is_owners and len(episode.text) <= _LONGEST_SAID:
+                text = own_words(shown(without_secrets(episode.text)))
+                if speaks_of_oneself(text) and is_latin(text):
+                    [(vector, _)] = self._models.relevance.said([text])
+                    [about] = self._models.linker.describe([text], quick=True)
+                    found[seq] = packed_said(vector, about.is_sensitive)
+        return found
 
     def _embed(self, episodes: dict[int, Episode]) -> dict[int, Floats]:
         embedder = self._models.embedder

@@ -1,5 +1,7 @@
 """What the trained models can say. The order of each list is the order of its outputs."""
 
+from stilltrue.records import SAID_SIZE
+
 KINDS = ("state", "event", "plan", "passing", "instruction")
 WHOSE = ("me", "other", "thing")
 VERDICTS = ("compatible", "repeat", "stated", "implied", "knock_on")
@@ -77,12 +79,12 @@ LINKER_OUTPUTS = {
 }
 
 # The relevance model's, likewise. A request's `needs` and `assumes` meet a statement's `said`.
-RELEVANCE_SIZE = 256
 RELEVANCE_OUTPUTS = {
-    "needs": RELEVANCE_SIZE,
-    "assumes": RELEVANCE_SIZE,
-    "said": RELEVANCE_SIZE,
+    "needs": SAID_SIZE,
+    "assumes": SAID_SIZE,
+    "said": SAID_SIZE,
     "impersonal": 1,
     "recalls": 1,
     "core": 1,
+    "presumes": 1,
 }

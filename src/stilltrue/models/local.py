@@ -18,6 +18,7 @@ from stilltrue.models.hub import EMBEDDER, Checkpoint
 from stilltrue.models.linker import Linker
 from stilltrue.models.pairs import PairClassifier
 from stilltrue.models.reader import Reader
+from stilltrue.models.relevance import Relevance
 from stilltrue.models.requests import RequestReader
 from stilltrue.models.writer import Writer
 
@@ -52,13 +53,14 @@ class Models:
     @cached_property
     def identity(self) -> str:
         """Which models make the stored vectors."""
-        return f"{self._checkpoint.identity()} {_linker_identity()} {head('borrowed').identity}"
+        return f"{self._checkpoint.identity()} {_adapters_identity()} {head('borrowed').identity}"
 
     def warm(self, everything: bool = False) -> None:
         """Load and try the models that answer a request, or all of them."""
         sample = ["I keep bees."]
         self.embedder.embed(sample, quick=True)
         self.linker.describe(sample, quick=True)
+        self.relevance.intent(sample[0])
         self.embedder.embed(sample)
         self.reader.read([Exchange(sample[0])])
         self.requests.read("Forget it.")
@@ -107,6 +109,10 @@ class Models:
         return _shared(Linker)
 
     @property
+    def relevance(self) -> Relevance:
+        return _shared(Relevance)
+
+    @property
     def judge(self) -> PairClassifier:
         return _shared(PairClassifier, "judge", 96)
 
@@ -116,5 +122,5 @@ class Models:
 
 
 @cache
-def _linker_identity() -> str:
-    return Adapter("linker").identity
+def _adapters_identity() -> str:
+    return " ".join(Adapter(name).identity for name in ("linker", "relevance"))

@@ -1,35 +1,38 @@
-"""Choose what a chat model is told, most needed first, until the budget is spent."""
+"""Choose what a chat model is told, most needed first, within a budget that is only a ceiling."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
+from heapq import merge
+from itertools import islice
 
 import numpy as np
 
 from stilltrue.policy.view import View
 from stilltrue.recall.inferred import stands
+from stilltrue.recall.lines import Lines, Staleness
 from stilltrue.recall.pending import Pending
 from stilltrue.recall.premise import outdated_premises
+from stilltrue.recall.profile import add_essentials, add_profile
 from stilltrue.recall.quotes import Quotes
 from stilltrue.recall.recap import Recap
-from stilltrue.recall.render import STABLE, Sections, age, attribution, dated, dateline, fate
-from stilltrue.recall.request import CARRIED, RELEVANT, Rated, Ratings, Request
+from stilltrue.recall.render import Sections
+from stilltrue.recall.request import CARRIED, NEEDED, RELEVANT, Rated, Ratings, Request
 from stilltrue.recall.turns import Turns
-from stilltrue.records import Context, Event, Fact, Stages
-from stilltrue.state.fact_table import CURRENT, DOUBTED, EXPIRED, SUPERSEDED
+from stilltrue.records import Context, Event, Stages
+from stilltrue.state.fact_table import CURRENT, EXPIRED
 from stilltrue.store.account import time_of
 from stilltrue.store.matrix import Mask
 from stilltrue.text.checkins import question_about
-from stilltrue.text.plain import plain
 
-# How full the page may be once each part is in.
-INSTRUCTIONS, WHOLE_STATE, PART_OF_STATE, RELATED = 0.6, 0.55, 0.25, 0.8
-WHOLE_SENTENCES = 6
-RISKY = 0.25  # the chance of being stale at which a fact shows its age
+BEFORE_EXCERPTS = 0.6  # how full the page may be before them, when they are what is asked for
+MOST_NEEDED, MOST_TOKENS = 20, 360  # of facts and short turns
+# What a need counts for, beside that of a current fact, whose line is shorter and surer.
+_TURN_WEIGHT, _OUTDATED_WEIGHT = 0.9, 0.8
+_CARRIED_WEIGHT = 0.4
+_NEWS_GAIN = 2  # the latest change in a life matters this much more than its words show
 OFFERED_FOR, BETWEEN_QUESTIONS = timedelta(minutes=30), timedelta(days=3)
-_MOST_MISFITS = 8
-
-Staleness = Callable[[Fact, datetime], float]
+_MOST_MISFITS = 4
 
 
 class Composer:
@@ -44,67 +47,39 @@ class Composer:
         budget: int,
         staleness: Staleness,
     ) -> None:
-        self._view, self._request, self._stages, self._staleness = view, request, stages, staleness
-        self._ratings = Ratings(view, request, stages)
-        self._quotes = Quotes(view, request, self._ratings, pending)
-        self._page = Sections(budget, view.models.embedder.count_tokens)
-        self._hour = view.now.replace(minute=0, second=0, microsecond=0)
+        self._view, self._request, self._stages = view, request, stages
+        self._ratings = ratings = Ratings(view, request, stages)
+        self._page = page = Sections(budget, view.models.embedder.count_tokens)
+        quotes = Quotes(view, request, ratings, pending)
+        self._lines = Lines(view, request, ratings, quotes, page, staleness)
+        self._turns = Turns(view, request, ratings, quotes, page)
         self.offer: Event | None = None  # of the check-in that this context is first to offer
 
     @property
     def used(self) -> list[str]:
         """The facts that are shown because the request bears on them."""
         rated = filter(None, map(self._ratings.get, self._page.facts))
-        return [each.fact.id for each in rated if each.relevance >= RELEVANT]
+        return [each.fact.id for each in rated if each.need >= NEEDED]
 
     def compose(self) -> Context:
-        ratings, table = self._ratings, self._ratings.table
+        view, request, ratings, page = self._view, self._request, self._ratings, self._page
         current = ratings.status == CURRENT
-        self._essentials(current)
-        if self._stages.premise_check:
-            for each in outdated_premises(self._view, self._request, ratings):
-                if self._outdated("warnings", each):
-                    self._page.warned.append(each.fact.id)
-        everyday = current & table["owners"] & ~table["sensitive"]
-        self._fill("instructions", ratings.best(everyday & table["instruction"]), INSTRUCTIONS)
-        self._state(everyday)
-        turns = Turns(self._view, self._request, self._ratings, self._quotes, self._page)
-        turns.add_pending()
-        if Recap(self._view, self._request, ratings, turns, self._page).add():
-            return self._page.finish(anything_known=bool((current & ratings.allowed).any()))
-        self._check_in(current)
-        self._related(current)
-        add_insights(self._view, ratings, self._page)
-        turns.add_excerpts()
-        for section, wanted in (("related", current), ("ended", ratings.status == SUPERSEDED)):
-            self._fill(section, ratings.best(wanted & ratings.allowed, ratings.score), 1.0)
-        return self._page.finish(anything_known=bool((current & ratings.allowed).any()))
-
-    def _essentials(self, current: Mask) -> None:
-        ratings, table = self._ratings, self._ratings.table
-        critical = table["critical"] & table["owners"] & (current | (ratings.status == DOUBTED))
-        rank = table["critical"] - 2.0 * table["reported"]  # no report stands above the user's word
-        for each in ratings.best(critical | (table["locked"] & current), rank):
-            if each.fact.status == "doubted":
-                self._outdated("essential", each)
-            elif each.critical or not each.sensitive:
-                self._line("essential", each)
-            elif each.allowed:
-                self._line("related", each)
-
-    def _state(self, wanted: Mask) -> None:
-        """All of the current state where it fits, else its most important part."""
-        page, ratings = self._page, self._ratings
-        fits = page.might_hold(int(wanted.sum()), WHOLE_STATE) and page.would_hold(
-            (
-                self._worded(each.fact, each.fact.text)
-                for each in ratings.best(wanted)
-                if each.fact.id not in page.facts
-            ),
-            WHOLE_STATE,
-        )
-        share = WHOLE_STATE if fits else PART_OF_STATE
-        self._fill("current", ratings.best(wanted, ratings.importance), share)
+        add_essentials(ratings, self._lines)
+        checks = self._stages.premise_check
+        for each in outdated_premises(view, request, ratings) if checks else ():
+            if self._lines.outdated("warnings", each):
+                page.warned.append(each.fact.id)
+        add_profile(ratings, self._lines, page)
+        self._turns.add_pending()
+        known = bool((current & ratings.allowed).any())
+        if Recap(view, request, ratings, self._turns, page).add():
+            return page.finish(known)
+        if not request.is_impersonal:
+            self._check_in(current)
+            self._needed(current, BEFORE_EXCERPTS if request.recalls else 1.0)
+        add_insights(view, ratings, page)
+        self._turns.add_excerpts()
+        return page.finish(known)
 
     def _check_in(self, current: Mask) -> None:
         """At most one question, when its topic comes up, and in one sitting only."""
@@ -118,8 +93,8 @@ class Composer:
             fresh = step.action == "queued" and step.decision not in offered
             still = last and step.decision == last.decision and step.action != "asked"
             waiting[row] = since >= BETWEEN_QUESTIONS if fresh else still and since < OFFERED_FOR
-        for each in ratings.best(waiting & current & ratings.allowed, ratings.relevance):
-            if each.relevance >= RELEVANT or self._request.about.topics[each.fact.topic] >= 0.5:
+        for each in ratings.best(waiting & current & ratings.allowed, ratings.need):
+            if each.need >= 2 * NEEDED or each.relevance >= RELEVANT:
                 step, line = ratings.table.check_ins[each.row], question_about(each.fact.text)
                 fits = self._page.add("check-in", line, each.fact.sources)
                 if fits and step.decision not in offered:
@@ -128,91 +103,36 @@ class Composer:
                     self.offer = replace(offer, decision=step.decision, code="topic_came_up")
                 return
 
-    def _related(self, current: Mask) -> None:
-        ratings, whole = self._ratings, WHOLE_SENTENCES
+    def _needed(self, current: Mask, share: float) -> None:
+        """Facts and short turns together, likeliest first."""
+        ratings, page = self._ratings, self._page
         bar = np.where(current | (ratings.status == EXPIRED), CARRIED, 2 * CARRIED)
-        wanted = ratings.allowed & ((ratings.relevance >= RELEVANT) | (ratings.carried >= bar))
+        carried = np.where(ratings.carried >= bar, _CARRIED_WEIGHT * ratings.carried, 0)
+        news = self._view.cache.news.values * ratings.table.place * self._stages.carry_change
+        weights = np.where(current, 1, _OUTDATED_WEIGHT) * (1 + _NEWS_GAIN * news)
+        score = np.maximum(ratings.need * weights, carried)
+        share = min(share, (page.used + MOST_TOKENS) / max(page.budget, 1))
+        rated = ratings.best(ratings.allowed & (score >= NEEDED), score)
+        facts = ((float(score[each.row]), each) for each in rated if each.fact.id not in page.facts)
+        turns = ((_TURN_WEIGHT * need, row) for need, row in ratings.needed_turns())
+        ranked: Iterable[tuple[float, Rated | int]] = merge(facts, turns, key=lambda pair: -pair[0])
         misfits = 0
-        for each in ratings.best(wanted, ratings.score):
-            if not self._page.has_room(RELATED) or misfits > _MOST_MISFITS:
+        for weight, each in islice(ranked, MOST_NEEDED):
+            if weight < NEEDED or misfits > _MOST_MISFITS or not page.has_room(share):
                 return
-            if each.fact.id in self._page.facts:
-                continue
-            if each.fact.status == "current":
-                in_full = whole > 0 and each.carried >= CARRIED
-                whole -= in_full
-                misfits += not self._line("related", each, RELATED, in_full)
-            else:
-                section = "doubted" if each.fact.status == "doubted" else "ended"
-                misfits += not self._outdated(section, each, RELATED)
+            misfits += not self._add(each, share)
 
-    def _fill(self, section: str, rated: Iterable[Rated], share: float) -> None:
-        misfits = 0
-        for each in rated:
-            if misfits > _MOST_MISFITS or (section not in STABLE and not self._page.has_room()):
-                return
-            if each.fact.id not in self._page.facts:
-                if each.fact.status == "current":
-                    misfits += not self._line(section, each, share)
-                else:
-                    misfits += not self._outdated(section, each, share)
-
-    def _worded(self, fact: Fact, words: str) -> str:
-        hour, labels = self._hour, self._ratings.table.labels
-        labelled, then, label = labels.get(fact.id) or (None, None, "")
-        if labelled is not fact or then != hour:
-            risky = not fact.locked and self._staleness(fact, hour) >= RISKY
-            label = dateline(fact, age(fact, hour) if risky else None)
-            labels[fact.id] = fact, hour, label
-        return f"{label} {words}"
-
-    def _line(self, section: str, each: Rated, share: float = 1.0, in_full: bool = False) -> bool:
-        fact, page = each.fact, self._page
-        words, held = self._quotes.around(each) if in_full else (fact.text, [each])
-        if section == "related" and plain(words) in page.said:
+    def _add(self, each: Rated | int, share: float) -> bool:
+        if isinstance(each, int):
+            return self._turns.add_said(each, share)
+        if each.fact.id in self._page.facts:
             return True
-        section = "others" if (fact.speaker or fact.is_finding) and not fact.locked else section
-        if added := page.add(section, self._worded(fact, words), fact.sources, share):
-            page.facts.update(one.fact.id for one in held)
-            page.said.add(plain(words))
-        return added
-
-    def _outdated(self, section: str, each: Rated, share: float = 1.0) -> bool:
-        """A fact that is not current is never stated alone: the later words go with it."""
-        fact, page = each.fact, self._page
-        successors = self._successors(fact)
-        if each.relevance < RELEVANT and section != "warnings":
-            successors = [later for later in successors if later.allowed]
-            if fact.status == "doubted" and not successors and not each.critical:
-                return False
-        # Where the whole sentences do not fit, the likeliest cause alone may.
-        for kept, in_full in ((successors, True), (successors[:1], False)):
-            quotes = [self._quotes.around(one)[0] if in_full else one.fact.text for one in kept]
-            facts = [one.fact for one in kept]
-            later = [
-                f'{dated(f.said_at, attribution(f))} "{q}"'
-                for f, q in zip(facts, quotes, strict=True)
-            ]
-            line = f'{dateline(fact)} "{fact.text}" {fate(fact, later)}'
-            if page.add(section, line, [*fact.sources, *(f.sources[0] for f in facts)], share):
-                page.facts.add(fact.id)
-                page.said.update(plain(text) for text in (*quotes, *(f.text for f in facts)))
-                return True
-        return False
-
-    def _successors(self, fact: Fact) -> list[Rated]:
-        """What outdated the fact, and what has since replaced that in turn."""
-        found = list(filter(None, map(self._ratings.get, fact.outdated_by)))
-        found = list({later.fact.sources[0]: later for later in reversed(found)}.values())[::-1]
-        if not found:
-            return []
-        seen, latest = {fact.id}, found[0]
-        while latest.fact.status == "superseded" and latest.fact.id not in seen:
-            seen.add(latest.fact.id)
-            latest = next(filter(None, map(self._ratings.get, latest.fact.outdated_by)), latest)
-        if latest not in found:
-            found = [found[0], latest]
-        return sorted(found, key=lambda later: later.fact.status == "superseded")
+        if each.fact.status == "current":
+            return self._lines.related(
+                each, share, in_full=each.carried >= CARRIED or self._lines.is_news(each)
+            )
+        section = "doubted" if each.fact.status == "doubted" else "ended"
+        return self._lines.outdated(section, each, share)
 
 
 MOST_OF_A_KIND, _CONSIDERED = 3, 40
@@ -237,4 +157,4 @@ def _bears(view: View, ratings: Ratings, facts: list[str]) -> bool:
     rows = [row for id in facts if (row := view.cache.row(id)) is not None]
     if len(rows) < len(facts):
         return False
-    return bool(ratings.relevance[rows].max() >= RELEVANT and ratings.allowed[rows].all())
+    return bool(ratings.need[rows].max() >= NEEDED and ratings.allowed[rows].all())

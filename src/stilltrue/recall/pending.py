@@ -25,6 +25,7 @@ class Remark:
     span: tuple[int, int]
     about: Description
     meaning: Floats
+    said: Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +65,9 @@ class Pending:
             texts = [episode.text[start:end] for start, end in spans]
             described = self._models.linker.describe(texts, quick=True)
             meanings = self._models.embedder.embed(texts, quick=True) if texts else ()
+            said = (vector for vector, _ in self._models.relevance.said(texts))
             remarks = tuple(
-                Remark(*parts) for parts in zip(spans, described, meanings, strict=True)
+                Remark(*parts) for parts in zip(spans, described, meanings, said, strict=True)
             )
             unread = _MOST_READ, max(len(episode.text), _MOST_READ)
             glances.append(Glance(remarks, unread))

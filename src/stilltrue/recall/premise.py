@@ -1,70 +1,36 @@
 """The premise check: does the request take for granted something that has changed?"""
 
-import re
-from itertools import islice
-
 import numpy as np
 
+from stilltrue.models import ranking
 from stilltrue.policy.view import View
 from stilltrue.recall.request import Rated, Ratings, Request
-from stilltrue.state.fact_table import CURRENT, DOUBTED, SUPERSEDED
-from stilltrue.store.matrix import Floats
-from stilltrue.text.terms import term_set, terms
+from stilltrue.state.fact_table import DOUBTED, SUPERSEDED
+from stilltrue.store.matrix import Floats, best_rows
+from stilltrue.text.terms import term_set
 
 MOST_WARNINGS = 2
-_MOST_WEIGHED, _MOST_CLAUSES = 40, 6
-_CLAUSE = re.compile(r"[^,.;:!?—\n]+")
-_LEAD_IN = re.compile(r"(?i)^\W*(?:since|as|given(?: that)?|because|now that|do(?:es)?|seeing as) ")
-_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
-_HEDGES = frozenset(
-    terms(
-        "usually generally typically always really pretty honestly currently lately still now "
-        "tend mostly years ages months while quite basically since every"
-    )
-)
+ASSUMED = 0.35  # the probability from which a request is warned
+_MOST_WEIGHED = 8
 
 
 def outdated_premises(view: View, request: Request, ratings: Ratings) -> list[Rated]:
     """The doubted and superseded facts that the request leans on, likeliest first."""
-    outdated = (ratings.status == DOUBTED) | (ratings.status == SUPERSEDED)
-    asked, shares_a_word = set(terms(request.query.text)), np.zeros_like(outdated)
-    for term in asked:
-        shares_a_word[view.cache.rows_with(term)] = True
-    nearest = ratings.best(outdated & shares_a_word & (ratings.relevance >= 0.2), ratings.relevance)
-    suspects = []
-    for each in islice(nearest, _MOST_WEIGHED):
-        successors = (view.fact(id) for id in each.fact.outdated_by)
-        newer = {term for fact in successors if fact for term in term_set(fact.text)}
-        if bar := _closeness_needed(each.fact.text, asked, newer):
-            suspects.append((bar, each))
-    if not suspects:
+    cache, intent = view.cache, request.query.intent
+    # Of the two, this is the less sure, and so counts for less.
+    if (presumes := intent.presumes**0.5) < ASSUMED:
         return []
-    closeness = np.array([view.cache.meaning.dot(v) for v in _clause_vectors(view, request)])
-    # A clause that fits some current fact better rests on that one.
-    best_current = closeness[:, ratings.status == CURRENT].max(axis=1, initial=0)
-    found = []
-    for bar, each in suspects:
-        clauses = closeness[:, each.row] * (closeness[:, each.row] > best_current)
-        if clauses.max() >= bar:
-            found.append((float(clauses.max()), each))
+    rows = np.flatnonzero((ratings.status == DOUBTED) | (ratings.status == SUPERSEDED))
+    nearest = rows[best_rows(cache.said.dot(intent.assumes, rows), _MOST_WEIGHED)]
+    asked, found = term_set(request.query.text), []
+
+    def read(each: Rated | None) -> tuple[str, Floats]:
+        nothing = "", np.zeros_like(intent.assumes)
+        return (each.fact.text, cache.said.vectors(each.row)) if each else nothing
+
+    for old in map(ratings.at, nearest.tolist()):
+        cause = next(filter(None, map(ratings.get, old.fact.outdated_by)), None)
+        signs = ranking.assumed(intent, asked, read(old), read(cause))
+        if (chance := presumes * float(ranking.chance("assumed", signs))) >= ASSUMED:
+            found.append((chance, old))
     return [each for _, each in sorted(found, key=lambda pair: -pair[0])[:MOST_WARNINGS]]
-
-
-def _clause_vectors(view: View, request: Request) -> list[Floats]:
-    pieces = (_LEAD_IN.sub("", piece).strip() for piece in _CLAUSE.findall(request.query.text))
-    clauses = [piece for piece in pieces if len(piece.split()) > 2][:_MOST_CLAUSES]
-    return [
-        request.query.vector,
-        *(view.models.embedder.embed(clauses, quick=True) if clauses else ()),
-    ]
-
-
-def _closeness_needed(old: str, asked: set[str], newer: set[str]) -> float | None:
-    """Being on the same subject is not enough: the request must repeat what has changed."""
-    telling = term_set(old) - newer - _HEDGES
-    shared = telling & asked
-    if shared and shared.intersection(terms(" ".join(_NAME.findall(old)))):
-        return 0.3
-    if len(shared) * 2 > len(telling):
-        return 0.4
-    return 0.55 if len(shared) >= 2 else None

@@ -1,10 +1,14 @@
 """Read a query for who and when it asks about, and leave the rest as words and a vector."""
 
 import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from stilltrue.models.encoder import Floats
 from stilltrue.models.local import Models
+from stilltrue.models.relevance import Intent
 from stilltrue.models.wording import Asking, asking
 from stilltrue.policy.view import View
 from stilltrue.text.dates import Period, periods
@@ -26,10 +30,11 @@ class Query:
     asks_when: bool
     _vector: list[Floats] = field(default_factory=list)
     _asking: list[Asking] = field(default_factory=list)
+    _intent: list[Intent] = field(default_factory=list)
 
     @property
     def vector(self) -> Floats:
-        """Made when first needed, so that a context can start the linker before it."""
+        """Made when first needed, so that the reading of the intent can start before it."""
         if not self._vector:
             self._vector.extend(self.models.embedder.embed([self.text], quick=True))
         return self._vector[0]
@@ -42,6 +47,21 @@ class Query:
             vector = self.vector if own else usual.embed([self.text], quick=True)[0]
             self._asking.append(asking(vector, self.text))
         return self._asking[0]
+
+    @property
+    def intent(self) -> Intent:
+        if not self._intent:
+            self._intent.append(self.models.relevance.intent(self.text))
+        return self._intent[0]
+
+
+@contextmanager
+def reading_intent(query: Query) -> Iterator[None]:
+    """The relevance model runs on another core meanwhile."""
+    with ThreadPoolExecutor(1) as beside:
+        reading = beside.submit(lambda: query.intent)
+        yield
+        reading.result()
 
 
 def read_query(view: View, text: str) -> Query:

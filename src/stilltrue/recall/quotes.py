@@ -38,9 +38,8 @@ class Quotes:
         if glance := self._glance(episode):
             spans += [glance.unread] * (glance.unread[1] > glance.unread[0])
             for remark in glance.remarks:
-                about, relevance = remark.about, float(remark.meaning @ self._request.query.vector)
-                excluded = about.topic in self._view.cache.excluded_topics
-                if excluded or not self._request.may_see(about, relevance):
+                excluded = remark.about.topic in self._view.cache.excluded_topics
+                if excluded or not self._request.may_see(remark.about, remark.said, remark.meaning):
                     spans.append(remark.span)
         return spans
 

@@ -25,35 +25,42 @@ class Sections:
     _used_by_stable: int = 0
     _overflowed: bool = False
     _lines: dict[str, list[str]] = field(default_factory=dict)
+    _groups: dict[str, int] = field(default_factory=dict)  # the place of each one's line
     _sources: dict[str, None] = field(default_factory=dict)
 
     def has_room(self, share: float = 1.0) -> bool:
         return self.used + _SHORTEST_LINE <= self.budget * share
 
-    def might_hold(self, lines: int, share: float) -> bool:
-        return lines * _SHORTEST_LINE <= self.budget * share
+    @property
+    def used_by_stable(self) -> int:
+        return self._used_by_stable
 
-    def would_hold(self, lines: Iterable[str], share: float) -> bool:
-        """Whether these lines all fit in the section of current facts."""
-        cost = self._cost("current", "") + sum(self.count_tokens(f"- {line}") for line in lines)
-        return self._used_by_stable + cost <= self.budget * share
+    def cost_of_current(self, lines: Iterable[str]) -> int:
+        """About what these would take, as the section of current facts."""
+        return sum(self.count_tokens(line) + 1 for line in (HEADINGS["current"], *lines))
 
-    def _cost(self, section: str, line: str) -> int:
-        heading = 0 if section in self._lines else self.count_tokens(HEADINGS[section]) + 1
-        return heading + self.count_tokens(f"- {line}")
-
-    def add(self, section: str, line: str, sources: Iterable[str], share: float = 1.0) -> bool:
+    def add(
+        self, section: str, line: str, sources: Iterable[str], share: float = 1.0, group: str = ""
+    ) -> bool:
         """Add the line if the page then fills no more than `share` of the budget.
 
         For the stable sections only their own lines count, so that no request can change them.
+        The lines of a `group` are run together, after its name.
         """
         line = " ".join(line.split())  # a user's line break must not start a heading
-        cost = self._cost(section, line)
+        lines, place = self._lines.get(section, []), self._groups.get(group)
+        line = f"{group}: {line}" if group and place is None else line
+        cost = self.count_tokens(f"- {line}" if place is None else line)
+        cost += 0 if lines else self.count_tokens(HEADINGS[section]) + 1
         counted = self._used_by_stable if section in STABLE else self.used
         if counted + cost > self.budget * share or self.used + cost > self.budget:
             self._overflowed = True
             return False
-        self._lines.setdefault(section, []).append(line)
+        if place is not None:
+            lines[place] += f" {line}"
+        else:
+            self._groups.update({group: len(lines)} if group else {})
+            self._lines[section] = [*lines, line]
         self._sources.update(dict.fromkeys(sources))
         self.used += cost
         self._used_by_stable += cost * (section in STABLE)

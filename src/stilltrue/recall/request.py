@@ -1,89 +1,104 @@
 """What a request bears on: how much each fact matters to it, and what it may be shown."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stilltrue.models.labels import TOPICS
+from stilltrue.models import ranking
 from stilltrue.models.linker import Description
 from stilltrue.policy.view import View
 from stilltrue.recall import episodes
-from stilltrue.recall.query import Query
-from stilltrue.recall.search import fact_relevance
-from stilltrue.records import CRITICAL, Fact, Stages
+from stilltrue.recall.query import Query, reading_intent
+from stilltrue.recall.search import WORDS, fact_signs, turn_words
+from stilltrue.records import CRITICAL, Episode, Fact, Stages
 from stilltrue.state.fact_table import UNUSABLE
 from stilltrue.store.account import ticks
 from stilltrue.store.matrix import Floats, Mask, best_rows, descending
 
-RELEVANT = 0.3
-ON_ITS_TOPIC, OFF_ITS_TOPIC = 0.12, 0.28  # the relevance that a sensitive fact needs
-# On any other topic, such as a hobby, a request is not about the private side of it.
-_PRIVATE_TOPICS = frozenset({"health", "diet", "money", "sexuality", "beliefs", "legal"})
+# The probability of being needed from which a statement is shown, and a sensitive one.
+NEEDED, NEEDED_IF_SENSITIVE = 0.02, 0.05
+IMPERSONAL = 0.6  # the probability from which a request is taken for impersonal
+RELEVANT = 0.3  # the plain similarity from which two texts are on one subject
+# What a passage must reach when the request does not ask for it: a document, and a past chat.
+_UNASKED_DOCUMENT, _UNASKED_CHAT = 0.45, 0.6
+_RECALLS = 0.3
 CARRIED = 0.33
-_ANCHORS, _TURNS = 5, 12
+_ANCHORS, _TURNS, _SAID_TURNS = 5, 12, 8
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
     query: Query
-    about: Description
     turns: list[tuple[int, float, float]]  # the best rows, with their scores and similarities
     hurried: bool  # it does not wait for an older turn to be read, and so cannot quote it
 
-    def bar(self, topic: str) -> float:
-        """Health, money and the like are shown only to a request that bears on them this much."""
-        on_topic = topic in _PRIVATE_TOPICS and self.about.topics[topic] >= 0.4
-        return ON_ITS_TOPIC if on_topic else OFF_ITS_TOPIC
+    @property
+    def is_impersonal(self) -> bool:
+        return self.query.intent.impersonal >= IMPERSONAL
 
-    def may_see(self, said: Description, relevance: float) -> bool:
-        guarded = said.is_sensitive and said.critical < CRITICAL
-        return not guarded or relevance >= self.bar(said.topic)
+    @property
+    def recalls(self) -> bool:
+        """Whether it asks for what was said before."""
+        asking = self.query.asking
+        return asking.said or asking.text or self.query.intent.recalls >= _RECALLS
+
+    def bar(self, episode: Episode) -> float:
+        """The similarity from which a passage of this episode is worth quoting."""
+        if self.recalls:
+            return RELEVANT
+        if episode.is_owners or episode.role == "assistant":
+            return _UNASKED_CHAT
+        return _UNASKED_DOCUMENT if self.is_impersonal else RELEVANT
+
+    def may_see(self, about: Description, said: Floats, meaning: Floats) -> bool:
+        """Health, money and the like are shown only to a request that needs them."""
+        if not about.is_sensitive or about.critical >= CRITICAL:
+            return True
+        intent, similarity = self.query.intent, meaning @ self.query.vector
+        learned = float(said @ intent.needs)
+        need = ranking.chance("needed", ranking.needed(intent, learned, learned, similarity, 0))
+        return bool(need >= NEEDED_IF_SENSITIVE)
 
 
 @dataclass(frozen=True, slots=True)
 class Rated:
     fact: Fact
     row: int
-    relevance: float  # of its own words
-    carried: float  # how likely it is to change something that the request is about
+    relevance: float  # of its own words to the request's
+    need: float  # the probability that a good answer would use it
+    carried: float  # how likely it is to change something that the request needs
     sensitive: bool
     critical: bool
     allowed: bool
 
 
 def read_request(view: View, query: Query, hurried: bool) -> Request:
-    """Within `view.reading()`. The linker runs on another core while the turns are ranked."""
-    with ThreadPoolExecutor(1) as beside:
-        reading = beside.submit(lambda: view.models.linker.describe([query.text], quick=True))
+    """Within `view.reading()`."""
+    with reading_intent(query):
         allowed = view.index.visible(view.scope.space, spoken=True)
         turns = episodes.rank(view.index, query, allowed, view.scope.user, _TURNS)
-        return Request(query, reading.result()[0], turns, hurried)
+    return Request(query, turns, hurried)
 
 
 class Ratings:
     """Every fact's bearing on one request, in columns. A record is made only for those used."""
 
     def __init__(self, view: View, request: Request, stages: Stages) -> None:
-        self._view = view
+        self._view, self._query = view, request.query
         self._rated: dict[int, Rated] = {}
         self.table = table = view.table()
         self.status = table.statuses(ticks(view.now))
         self.usable: Mask = self.status != UNUSABLE
-        self.relevance = fact_relevance(view, request.query)
-        self.carried = np.zeros_like(self.relevance)
-        self.importance = table["standing"]
-        if stages.carry_change:
-            self.carried = self._carried(request)
-            consequence = 0.5 * view.cache.news.values + 0.5 * table.is_cause
-            self.importance = self.importance + consequence * (0.5 + table.place)
-        bars = np.array([request.bar(topic) for topic in TOPICS])[table["topic"]]
-        cleared = (self.relevance >= bars) | (self.carried >= CARRIED)
+        learned, similarity, words = fact_signs(view, request.query)
+        self.relevance = similarity + WORDS * words
+        self._best = float(learned[self.usable].max(initial=0))
+        self.need = self._need(learned, similarity, words)
+        self.carried = self._carried() if stages.carry_change else np.zeros_like(self.need)
+        cleared = (self.need >= NEEDED_IF_SENSITIVE) | (self.carried >= CARRIED)
         self.allowed: Mask = self.usable & (cleared | ~table["sensitive"] | table["critical"])
-        self.score = self.relevance + 0.8 * self.carried + 0.25 * self.importance
 
     def get(self, id: str) -> Rated | None:
         row = self._view.cache.row(id)
@@ -96,7 +111,8 @@ class Ratings:
         fact = self._view.fact(self._view.cache.ids[row])
         assert fact
         traits = self.table["sensitive"][row], self.table["critical"][row], self.allowed[row]
-        return Rated(fact, row, float(self.relevance[row]), float(self.carried[row]), *traits)
+        scores = float(self.relevance[row]), float(self.need[row]), float(self.carried[row])
+        return Rated(fact, row, *scores, *traits)
 
     def best(self, wanted: Mask, by: NDArray[Any] | None = None) -> Iterator[Rated]:
         """The wanted facts, highest first, and of equals the latest said."""
@@ -106,16 +122,37 @@ class Ratings:
             order = by[rows] + order * 1e-7
         return (self.at(int(rows[place])) for place in descending(order))
 
-    def _carried(self, request: Request) -> Floats:
+    def needed_turns(self) -> list[tuple[float, int]]:
+        """The need and the row of each of the user's short turns that is needed, highest first."""
+        index, query = self._view.index, self._query
+        if query.asking.said:
+            return []  # those are quoted as excerpts, with their answers
+        said = index.said
+        learned = said.vectors.dot(query.intent.needs)
+        learned[~index.visible(self._view.scope.space)[said.rows.values]] = -1
+        places = best_rows(learned, _SAID_TURNS)
+        places = places[learned[places] > 0]
+        rows = said.rows.values[places]
+        similarity = index.passages.similarity(query.vector, rows)
+        need = self._need(learned[places], similarity, turn_words(index, query, rows))
+        kept = need >= np.where(said.sensitive.values[places], NEEDED_IF_SENSITIVE, NEEDED)
+        return sorted(zip(need[kept].tolist(), rows[kept].tolist(), strict=True), reverse=True)
+
+    def _need(self, learned: Floats, similarity: Floats, words: Floats) -> Floats:
+        best = max(self._best, float(learned.max(initial=0)))
+        signs = ranking.needed(self._query.intent, learned, best, similarity, words)
+        return ranking.chance("needed", signs)
+
+    def _carried(self) -> Floats:
         """Change that the judge did not act on can still matter: follow the links one step."""
         cache, place = self._view.cache, self.table.place
-        carried: Floats = (0.7 * cache.later.dot(request.about.earlier)).clip(min=0)
-        relevant = np.flatnonzero(self.usable & (self.relevance >= RELEVANT))
-        for row in relevant[best_rows(self.relevance[relevant], _ANCHORS)].tolist():
+        carried = np.zeros_like(self.need)
+        needed = np.flatnonzero(self.usable & (self.need >= NEEDED))
+        for row in needed[best_rows(self.need[needed], _ANCHORS)].tolist():
             anchor = self._view.fact(cache.ids[row])
             assert anchor
             links = cache.later.dot(cache.earlier.vectors(row))
             links[[r for by in anchor.outdated_by if (r := cache.row(by)) is not None]] = 1
-            weight = min(float(self.relevance[row]) / 0.5, 1)
+            weight = min(float(self.need[row]) / 0.3, 1)
             np.maximum(carried, weight * links * (place > place[row]), out=carried)
         return carried

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
-from itertools import islice, zip_longest
+from itertools import chain, islice
 
 import numpy as np
 
+from stilltrue.models import ranking
 from stilltrue.models.encoder import Floats
 from stilltrue.policy.view import View
 from stilltrue.recall import episodes
@@ -20,13 +21,14 @@ from stilltrue.recall.activation import (
 )
 from stilltrue.recall.filters import Filter, episodes_passing, facts_passing
 from stilltrue.recall.inferred import summaries
-from stilltrue.recall.query import Query
+from stilltrue.recall.query import Query, reading_intent
 from stilltrue.records import Hit
-from stilltrue.store.matrix import Mask, descending
+from stilltrue.state.episode_index import EpisodeIndex
+from stilltrue.store.matrix import Mask, Rows, descending
 from stilltrue.text.secrets import shown
 
-WORDS, _CLOSE = 0.35, 0.3
-_FUSION, _WIDER_TO_SPREAD = 10, 3
+WORDS = 0.35  # what having all of a query's words adds to plain similarity
+_AS_GOOD, _WIDER_TO_SPREAD = 0.25, 3
 
 
 def search(
@@ -43,6 +45,9 @@ def search(
     if kind == "summary":
         until = min(filter(None, (as_of, known_at)), default=None)
         return list(islice(summaries(view, query, count, until, among), count))
+    if kind != "episode" and view.cache.ids:
+        with reading_intent(query):
+            query.vector  # noqa: B018 - made meanwhile
     facts = _distinct(_facts(view, query, as_of, known_at, wanted))
     active: dict[str, Activation] = {}
     if spread:
@@ -57,15 +62,22 @@ def search(
     )
     if kind:
         return list(islice(turns, count))
-    return list(islice(_distinct(_by_rank(view, facts, turns)), count))
+    return list(islice(_distinct(_by_score(view, facts, turns)), count))
 
 
-def _by_rank(view: View, facts: Iterator[Hit], turns: Iterator[Hit]) -> Iterator[Hit]:
-    """The two kinds of score share no scale, so they take turns. A remote fact goes second."""
-    for place, (fact, turn) in enumerate(zip_longest(facts, turns)):
-        remote = fact and turn and fact.score < _CLOSE and not _was_said_in(view, fact, turn)
-        pair = (turn, fact) if remote else (fact, turn)
-        yield from (replace(hit, score=_FUSION / (_FUSION + place)) for hit in pair if hit)
+def _by_score(view: View, facts: Iterator[Hit], turns: Iterator[Hit]) -> Iterator[Hit]:
+    """A fact goes before the turn that it was written from, unless that matches far better."""
+    fact, turn = next(facts, None), next(turns, None)
+    while fact and turn:
+        if fact.score >= turn.score or (
+            fact.score >= turn.score - _AS_GOOD and _was_said_in(view, fact, turn)
+        ):
+            yield replace(fact, score=max(fact.score, turn.score))
+            fact = next(facts, None)
+        else:
+            yield turn
+            turn = next(turns, None)
+    yield from filter(None, chain([fact, turn], facts, turns))
 
 
 def _was_said_in(view: View, fact: Hit, turn: Hit) -> bool:
@@ -80,14 +92,26 @@ def activation_path(view: View, query: Query, fact: str) -> tuple[str, ...]:
     return tuple(edge.text for edge in edges if edge)
 
 
-def fact_relevance(view: View, query: Query) -> Floats:
-    """For each row of the cache: its similarity, plus its share of the query's rare words."""
-    relevance = view.cache.meaning.dot(query.vector)
-    holders = [view.cache.rows_with(term) for term in query.terms]
-    rarity = [np.log(2 + len(relevance) / (1 + len(rows))) for rows in holders]
-    for rows, weight in zip(holders, rarity, strict=True):
-        relevance[rows] += WORDS * weight / sum(rarity)
-    return relevance
+def fact_signs(view: View, query: Query) -> tuple[Floats, Floats, Floats]:
+    """For each row of the cache: its learned and plain similarity, and its share of the words."""
+    cache = view.cache
+    words = np.zeros(len(cache.ids), np.float32)
+    if not cache.ids:
+        return words, words, words
+    holders = [cache.rows_with(term) for term in query.terms]
+    weights = ranking.word_weights(list(map(len, holders)), len(words))
+    for rows, weight in zip(holders, weights, strict=True):
+        words[rows] += weight
+    return cache.said.dot(query.intent.needs), cache.meaning.dot(query.vector), words
+
+
+def turn_words(index: EpisodeIndex, query: Query, rows: Rows) -> Floats:
+    """Each row's share of the query's words."""
+    weights = ranking.word_weights([len(index.holders(term)) for term in query.terms], len(index))
+    words = np.zeros(len(rows), np.float32)
+    for term, weight in zip(query.terms, weights, strict=True):
+        words += weight * index.holds(rows, term)
+    return words
 
 
 def _facts(
@@ -98,14 +122,15 @@ def _facts(
     wanted: Filter | None = None,
 ) -> Iterator[Hit]:
     passes = facts_passing(view, wanted or Filter())
-    relevance = fact_relevance(view, query)
+    learned, similarity, words = fact_signs(view, query)
     if query.speakers:
         speaker = None if query.speakers[0] == view.scope.user else query.speakers[0]
-        relevance[view.cache.rows_by(speaker)] += 0.2
-    relevance += np.linspace(0, 0.01, len(relevance))  # of two alike, the one learned later
+        similarity[view.cache.rows_by(speaker)] += 0.2
+    relevance = ranking.chance("found", ranking.found(learned, similarity, words))
+    relevance *= np.linspace(0.99, 1, len(relevance))  # of two alike, the one learned later
     for row in descending(relevance):
-        if relevance[row] <= 0:
-            return
+        if learned[row] <= 0 and similarity[row] <= 0 and not words[row]:
+            continue
         if (fact := view.fact(view.cache.ids[row], known_at)) is None:
             continue
         status = view.status_as_of(fact, as_of, known_at) if as_of else fact.status
@@ -140,12 +165,17 @@ def _episodes(
         if limit:
             allowed = allowed & (index[column] <= limit.timestamp())
     wanted = 3 * count * (_WIDER_TO_SPREAD if active else 1)
-    ranked = [each[:2] for each in episodes.rank(index, query, allowed, view.scope.user, wanted)]
+    best = episodes.rank(index, query, allowed, view.scope.user, wanted)
     if active:
         seqs = view.store.episodes.seqs(active)
         lifts = {seq: TO_TURNS * active[id].strength for id, seq in seqs.items()}
-        ranked = [(row, score + lifts.get(index["seq"][row], 0)) for row, score in ranked]
-        ranked.sort(key=lambda each: -each[1])
+        best.sort(key=lambda each: -each[1] - lifts.get(index["seq"][each[0]], 0))
+    rows = np.array([row for row, *_ in best], dtype=np.intp)
+    similarity = np.array([similarity for *_, similarity in best])
+    chances = ranking.chance("matched", ranking.matched(similarity, turn_words(index, query, rows)))
+    # A turn may rank by its neighbours' match. It scores no less than any that it goes before.
+    scores = np.maximum.accumulate(chances[::-1])[::-1]
+    ranked = list(zip(rows.tolist(), scores.tolist(), strict=True))
     for start in range(0, len(ranked), count):
         batch = ranked[start : start + count]
         found = view.episodes([row for row, *_ in batch])

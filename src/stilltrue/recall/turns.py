@@ -18,7 +18,7 @@ from stilltrue.store.episode_features import ASKS
 from stilltrue.text.details import is_request
 from stilltrue.text.names import name_terms
 from stilltrue.text.plain import plain, sentences
-from stilltrue.text.statements import speaks_of_oneself
+from stilltrue.text.statements import speaks_of_oneself, without_questions
 from stilltrue.text.steering import pasted
 from stilltrue.text.terms import terms
 from stilltrue.text.wrappers import own_words
@@ -35,6 +35,7 @@ _MARKS: dict[Borrowed | None, str] = {
     "translation": " [translation, not about the user]",
     "paste": " [pasted text, not the user's word]",
 }
+_UNTOLD = 0.35  # a short turn is quoted if its facts leave out this share of its words
 _STEPS_BACK = 4  # from a reply, through tool calls, to the message that it answers
 
 
@@ -89,6 +90,7 @@ class Turns:
         self._ranked = request.turns
         self._quoted: set[int] = set()
         self._shown: dict[tuple[object, ...], str] = {}
+        self._request = request
 
     def add_pending(self) -> None:
         view, page = self._view, self._page
@@ -169,6 +171,29 @@ class Turns:
                 excerpts.append(_Excerpt(row, found[row], spans, {r: found[r] for r in lead}, kind))
         return excerpts
 
+    def add_said(self, row: int, share: float) -> bool:
+        """One of the user's short turns, unless its facts tell it. False if it did not fit."""
+        if row in self._quoted or self._view.borrowed([row]):
+            return True
+        [episode] = self._view.episodes([row]).values()
+        page, stated = self._page, self._quotes.stated_in(episode.id)
+        excerpt = _Excerpt(row, episode, [without_questions(episode.text)], {})
+        if (
+            any(each.fact.status == "superseded" for each in stated)
+            or self._is_told(excerpt, _UNTOLD)
+            or not self._unsuspected([excerpt])
+            or not (words := self._words(excerpt))
+        ):
+            return True
+        line = f'{dated(episode.at, self._speaker(excerpt))}{self._marks(excerpt)} "{words}"'
+        if fits := page.add("excerpts", line, [episode.id], share):
+            quoted = set(terms(words))
+            facts = (each.fact for each in stated if each.fact.status == "current")
+            page.facts.update(fact.id for fact in facts if quoted.issuperset(terms(fact.text)))
+            page.said.add(plain(words))
+            self._quoted.add(row)
+        return fits
+
     def _leading_to(self, row: int) -> list[int]:
         """The turns before a reply, latest first, back to the message that it answers."""
         index = self._view.index
@@ -193,9 +218,10 @@ class Turns:
             own = [(max(a, c), min(b, d)) for a, b in excerpt.spans for c, d in sorted(set(told))]
             excerpt = replace(excerpt, spans=[(a, b) for a, b in own if a < b], borrowed=None)
         asked = self._query.terms
-        if similarity < RELEVANT:
+        bar = RELEVANT if excerpt.borrowed else self._request.bar(excerpt.episode)
+        if similarity < bar:
             shared = set(asked).intersection(terms(excerpt.text))
-            if len(shared) * 2 < max(len(asked), 1):
+            if len(shared) < max(len(asked), 1) * (0.5 if bar <= RELEVANT else 1):
                 return None
         return excerpt if excerpt.spans else None
 
@@ -222,13 +248,13 @@ class Turns:
             each for each, its in zip(chosen, passages, strict=True) if suspects.isdisjoint(its)
         ]
 
-    def _is_told(self, excerpt: _Excerpt) -> bool:
+    def _is_told(self, excerpt: _Excerpt, untold: float = 0.15) -> bool:
         """Whether the page has its words, or facts that say as much."""
         page, words = self._page, self._words(excerpt)
         told = (terms(f.fact.text) for f in self._stated(excerpt) if f.fact.id in page.facts)
         said = set(terms(words))
-        by_facts = excerpt.episode.role == "user" and len(said.difference(*told)) < 0.15 * len(said)
-        return by_facts or plain(words) in page.said
+        covered = len(said.difference(*told)) < untold * len(said)
+        return (covered and excerpt.episode.role == "user") or plain(words) in page.said
 
     def _add(
         self,

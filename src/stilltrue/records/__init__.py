@@ -28,6 +28,7 @@ OWN_ORIGINS = (None, "chat", "user", "import", "remember", "journal")
 REPORTED = "reported"  # the origin of what an agent or another product says that the user said
 ROLES = ("user", "assistant", "system", "developer", "tool", "function")
 CRITICAL = 0.5  # the probability from which a fact counts as dangerous to get wrong
+SAID_SIZE = 256  # the numbers in a vector of the relevance model
 OWNER = "user"
 BUILT_IN = "built-in"
 # Messages further apart than this are separate sittings, even in one conversation.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from stilltrue.records import ROLES, SITTING_GAP
 from stilltrue.records.times import DATED_FROM, UNDATED
 from stilltrue.state.passages import Passages
+from stilltrue.state.said_turns import SaidTurns
 from stilltrue.store import Store
 from stilltrue.store.account import TICKS_A_SECOND, Mirror
 from stilltrue.store.episode_features import FEATURES, HEARSAY, SECRETS, TESTIMONY, code_of
@@ -42,6 +43,7 @@ class EpisodeIndex(Mirror):
         self.speakers: dict[int, str] = {}
         self.total_length, self.latest_at = 0.0, -np.inf
         self.passages = Passages(self._store, self._columns["seq"])
+        self.said = SaidTurns(self._store, self._columns["seq"])
 
     def __len__(self) -> int:
         return len(self._columns["seq"])
@@ -70,6 +72,7 @@ class EpisodeIndex(Mirror):
             self._copies_seen = copies[-1][0]
             self._visible.clear()
         self.passages.catch_up()
+        self.said.catch_up()
 
     @property
     def _last_seq(self) -> int:

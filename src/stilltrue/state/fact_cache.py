@@ -14,7 +14,7 @@ from stilltrue.store.account import Mirror, ticks
 from stilltrue.store.facts import EventRow, FactRow
 from stilltrue.store.matrix import Column, Matrix
 from stilltrue.store.revisions import Revision
-from stilltrue.store.vectors import unpacked
+from stilltrue.store.vectors import unpacked, unpacked_said
 
 
 class FactCache(Mirror):
@@ -48,7 +48,8 @@ class FactCache(Mirror):
         self.excluded_topics: set[str] = set()
         self.ids: list[str] = []  # of the rows of the matrices
         self.meaning, self.earlier, self.later = Matrix(), Matrix(), Matrix()
-        self.news = Column(np.float32)
+        self.said = Matrix()
+        self.news, self.core = Column(np.float32), Column(np.float32)
         self.changed: list[str] = []  # grows by each fact whose standing may have changed
 
     def _catch_up(self) -> None:
@@ -104,8 +105,8 @@ class FactCache(Mirror):
         elif event.decision and event.decision not in self.undone:
             self.decisions[event.decision].append(event)
 
-    def _take_vectors(self, rows: list[tuple[int, str, str, bytes]]) -> None:
-        for row, (_, id, terms, _) in enumerate(rows, len(self.ids)):
+    def _take_vectors(self, rows: list[tuple[int, str, str, bytes, bytes | None]]) -> None:
+        for row, (_, id, terms, *_) in enumerate(rows, len(self.ids)):
             fact, self._rows[id] = self.stored[id], row
             self._rows_by_speaker[fact.speaker].append(row)
             self.rows_by_topic[fact.topic].append(row)
@@ -116,6 +117,9 @@ class FactCache(Mirror):
         matrices = self.earlier, self.later, self.meaning
         for matrix, codes in zip(matrices, unpacked([row[3] for row in rows]), strict=True):
             matrix.extend(codes)
+        said, core = unpacked_said([row[4] for row in rows])
+        self.said.extend(said)
+        self.core.extend(core)
 
     def _touch(self, id: str) -> None:
         if id in self._rows:

@@ -19,17 +19,13 @@ _JUDGED_AT_ONCE = 1024
 _STATUSES = {"current": CURRENT, "doubted": DOUBTED, "superseded": SUPERSEDED}
 _TOPICS = {topic: number for number, topic in enumerate(TOPICS)}
 _NEVER = np.iinfo(np.int64).max
-# What a friend would know of a person before anything else.
-_CORE_TOPICS = frozenset(
-    {"identity", "home", "work", "partner", "family", "household", "pets", "diet", "school"}
-)
 _ROW = np.dtype(
     [
         ("status", "i1"),
         ("valid_from", "i8"),
         ("confirmed_at", "i8"),
         ("expires_at", "i8"),
-        ("standing", "f4"),  # its importance, whatever the request
+        ("standing", "f4"),  # its claim to a place in the profile
         ("topic", "i1"),
         ("sensitive", "?"),
         ("critical", "?"),
@@ -59,9 +55,8 @@ class FactTable:
             self._ids, self._changes_seen = cache.ids, len(cache.changed)
             self._table = Column(_ROW)
             self._sensitive = Column(np.bool_)
-            self._outdated_by: dict[int, list[str]] = {}
             self.check_ins: dict[int, EventRow] = {}
-            self.labels: dict[str, tuple[Fact, datetime, str]] = {}  # as last put in a context
+            self.labels: dict[str, tuple[Fact, datetime, str, str]] = {}  # as last in a context
             self._summarise()
         changed = {cache.row(id) for id in cache.changed[self._changes_seen :]}
         known, self._changes_seen = len(self._table), len(cache.changed)
@@ -89,19 +84,13 @@ class FactTable:
         order = np.argsort(self["confirmed_at"], kind="stable")
         self.place = np.zeros(len(usable), dtype=np.float32)  # from 0 for the earliest said to 1
         self.place[order] = (usable[order].cumsum() - 1) / max(usable.sum(), 1)
-        self.is_cause = np.zeros(len(usable), dtype=bool)
-        causes = (self._cache.row(id) for ids in self._outdated_by.values() for id in ids)
-        self.is_cause[[row for row in causes if row is not None]] = True
 
     def _read(self, row: int) -> tuple[Any, ...]:
         fact = self._cache.stored[self._cache.ids[row]]
         standing = self._cache.standing(fact.id, self._space)
-        self._outdated_by.pop(row, None)
         self.check_ins.pop(row, None)
         if standing is None or standing.barred_by:
             return _UNUSABLE_ROW
-        if standing.challenges:
-            self._outdated_by[row] = standing.outdated_by
         if standing.check_in:
             self.check_ins[row] = standing.check_in
         return (
@@ -109,7 +98,7 @@ class FactTable:
             standing.valid_from,
             standing.confirmed_at,
             standing.expires_at or _NEVER,
-            _importance(fact, standing),
+            _importance(fact, standing, float(self._cache.core.values[row])),
             _TOPICS[fact.topic],
             self._sensitive.values[row],
             fact.critical >= CRITICAL,
@@ -127,7 +116,6 @@ class FactTable:
         return status
 
 
-def _importance(fact: FactRow, standing: FactState) -> float:
-    core = fact.kind == "state" and fact.topic in _CORE_TOPICS
+def _importance(fact: FactRow, standing: FactState, core: float) -> float:
     repeats = min(len({event.episode for event in standing.evidence}) - 1, 3)
-    return 0.3 * (fact.kind != "event") + 0.3 * core + 0.1 * repeats - 0.2 * bool(fact.speaker)
+    return (core + 0.1 * repeats) * (1 if fact.kind in ("state", "instruction") else 0.5)

@@ -233,10 +233,20 @@ def _borrowed(_: Dialect) -> list[str]:
     return ["ALTER TABLE passages ADD COLUMN borrowed TEXT"]
 
 
+def _said(sql: Dialect) -> list[str]:
+    """The relevance model's vectors. They are filled in as after any change of model."""
+    return [
+        f"ALTER TABLE fact_vectors ADD COLUMN said {sql.blob}",
+        f"ALTER TABLE passages ADD COLUMN said {sql.blob}",
+        "CREATE INDEX passages_with_said ON passages (owner, seq) WHERE said IS NOT NULL",
+    ]
+
+
 MIGRATIONS: list[tuple[str, Callable[[Dialect], list[str]]]] = [
     ("the log and its indexes", _first),
     ("codes for events", _event_codes),
     ("requests to forget", _requests),
     ("later versions of files", _revisions),
     ("borrowed words", _borrowed),
+    ("vectors for relevance", _said),
 ]

@@ -7,6 +7,7 @@ from stilltrue.store import Store
 from stilltrue.store.database import Row
 from stilltrue.store.facts import EventRow, FactRow
 from stilltrue.store.inferences import Entry, Ruling
+from stilltrue.store.vectors import FACT_COLUMNS
 
 # In the order of restoring. Tombstones come after the facts that they would keep out.
 TABLES: Mapping[str, tuple[str, ...]] = {
@@ -125,15 +126,17 @@ def copy(source: Store, target: Store) -> None:
         target.db.rows("UPDATE users SET models = ? WHERE seq = ?", models, target.owner)
         sql = "SELECT seq FROM episodes WHERE owner = ? ORDER BY seq"
         seqs = {old: new for (old,), (new,) in zip(source.rows(sql), target.rows(sql), strict=True)}
+        said = {seqs[episode]: record for _, episode, record in source.vectors.said_turns(0)}
         for _, episodes, codes in source.vectors.passages(0):
             moved = [seqs[seq] for seq in episodes.tolist()]
-            rows = zip(moved, map(target.db.pack, codes), strict=True)
-            target.insert("passages", ("episode", "vector"), rows)
+            records = (said.pop(seq, None) for seq in moved)
+            rows = zip(moved, map(target.db.pack, codes), records, strict=True)
+            target.insert("passages", ("episode", "vector", "said"), rows)
             target.queue.finish("index", moved)
         kinds = source.vectors.borrowed(seqs).items()
         target.vectors.mark_borrowed({seqs[seq]: kind for seq, kind in kinds})
         vectors = source.vectors.facts(0)
-        target.insert("fact_vectors", ("id", "terms", "data"), (row[1:] for row in vectors))
+        target.insert("fact_vectors", FACT_COLUMNS, (row[1:] for row in vectors))
         sql = "SELECT seq FROM facts WHERE owner = ? AND id IN"
         target.queue.finish(
             "index fact", (seq for (seq,) in target.rows_among(sql, (r[1] for r in vectors)))

@@ -1,29 +1,32 @@
 """The vectors of passages and facts. They are derived, and are made again when a model changes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stilltrue.records import Borrowed
+from stilltrue.records import SAID_SIZE, Borrowed
 from stilltrue.store.account import Account
 from stilltrue.store.database import Row
 from stilltrue.store.matrix import Codes, Floats, quantised
 from stilltrue.store.queue import BULK, IMPORTED, Queue
 from stilltrue.text.terms import terms
 
+FACT_COLUMNS = ("id", "terms", "data", "said")
 _PAGE = 20_000
 _COSINE = "1 - (vector <=> CAST(? AS halfvec))"
 
 
 @dataclass(frozen=True, slots=True)
 class FactVectors:
-    """What a statement means, and the two sides of the linker's similarity."""
+    """What a statement means, the two sides of the linker's similarity, and its relevance."""
 
     meaning: Floats
     earlier: Floats
     later: Floats
+    said: Floats
+    core: float  # the probability that it belongs in a short profile
 
     def packed(self) -> bytes:
         """The width of a side, and then the three vectors."""
@@ -38,21 +41,35 @@ def unpacked(records: list[bytes]) -> list[Codes]:
     return np.split(codes[:, 2:], [side, 2 * side], axis=1)
 
 
+def packed_said(vector: Floats, trait: float) -> bytes:
+    """With the probability that a fact is core, or that a turn is sensitive."""
+    return round(trait * 127).to_bytes() + quantised(vector).tobytes()
+
+
+def unpacked_said(records: Sequence[bytes | None]) -> tuple[Codes, Floats]:
+    """An upgraded store has none until it is next indexed."""
+    joined = b"".join(record or bytes(1 + SAID_SIZE) for record in records)
+    codes = np.frombuffer(joined, np.int8).reshape(len(records), -1)
+    return codes[:, 1:], (codes[:, 0] / 127).astype(np.float32)
+
+
 class Vectors:
     def __init__(self, account: Account, queue: Queue) -> None:
         self._account, self._queue = account, queue
 
-    def add_passages(self, passages: Mapping[int, Floats]) -> None:
+    def add_passages(
+        self, passages: Mapping[int, Floats], said: Mapping[int, bytes] | None = None
+    ) -> None:
         """For the episodes that still await them: another process may have been quicker."""
         with self._account.writing():
             waiting = self._queue.waiting("index", passages)
             rows = [
-                (seq, self._account.db.pack(codes))
+                (seq, self._account.db.pack(codes), said.get(seq) if said and not place else None)
                 for seq, vectors in passages.items()
                 if seq in waiting
-                for codes in quantised(vectors)
+                for place, codes in enumerate(quantised(vectors))
             ]
-            self._account.insert("passages", ("episode", "vector"), rows)
+            self._account.insert("passages", ("episode", "vector", "said"), rows)
             self._queue.finish("index", waiting)
 
     def mark_borrowed(self, kinds: Mapping[int, Borrowed]) -> None:
@@ -87,6 +104,11 @@ class Vectors:
             episodes = np.array([row[1] for row in rows])
             yield after, episodes, self._account.db.unpack([row[2] for row in rows])
 
+    def said_turns(self, after: int) -> list[Row]:
+        sql = """SELECT seq, episode, said FROM passages
+                 WHERE owner = ? AND seq > ? AND said IS NOT NULL ORDER BY seq"""
+        return self._account.rows(sql, after)
+
     def nearest(self, vector: Floats, count: int, among: list[int] | None) -> list[int]:
         """For a database that searches vectors: the episodes of the nearest passages."""
         only = "" if among is None else "AND episode = ANY(?)"
@@ -107,15 +129,15 @@ class Vectors:
         return dict(db.rows(sql, db.pack(quantised(vector)), self._account.owner, episodes))
 
     def add_facts(self, facts: Iterable[tuple[str, str, FactVectors]]) -> None:
-        rows = [(id, " ".join(set(terms(text))), found.packed()) for id, text, found in facts]
-        self._account.insert(
-            "fact_vectors", ("id", "terms", "data"), rows, "ON CONFLICT DO NOTHING"
-        )
+        rows = [
+            (id, " ".join(set(terms(text))), found.packed(), packed_said(found.said, found.core))
+            for id, text, found in facts
+        ]
+        self._account.insert("fact_vectors", FACT_COLUMNS, rows, "ON CONFLICT DO NOTHING")
 
     def facts(self, after: int) -> list[Row]:
-        sql = (
-            "SELECT seq, id, terms, data FROM fact_vectors WHERE owner = ? AND seq > ? ORDER BY seq"
-        )
+        sql = f"""SELECT seq, {", ".join(FACT_COLUMNS)} FROM fact_vectors
+                  WHERE owner = ? AND seq > ? ORDER BY seq"""
         return self._account.rows(sql, after)
 
     def adopt(self, models: str) -> None:

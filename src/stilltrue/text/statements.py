@@ -22,6 +22,13 @@ def speaks_of_the_user(text: str) -> bool:
     return bool(_OF_THE_USER.search(text))
 
 
+def without_questions(message: str) -> tuple[int, int]:
+    """A message less the questions that open or close it, unless it has nothing else."""
+    kept = [(start, end) for start, end in sentences(message) if "?" not in message[start:end]]
+    telling = any(speaks_of_oneself(message[start:end]) for start, end in kept)
+    return (kept[0][0], kept[-1][1]) if telling else (0, len(message))
+
+
 def own_sentence(said: str) -> str | None:
     """A sentence as it was typed, with its capital and full stop. None if it could be no fact."""
     words = said.split()
