@@ -21,7 +21,7 @@ from options import parser_for, positive
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from stilltrue import Memory
-from stilltrue.cli.demo import LIVED
+from stilltrue.cli.demo import sample
 
 LATER_VISITS = 5
 # Each view's address, what shows once it is usable, and what must be clicked first.
@@ -58,7 +58,7 @@ _UNTIL_USABLE = """async ({sign, click, hash}) => {
 def prepare(store: Path, copy: Path) -> None:
     shutil.copy(store, copy)
     with Memory(copy, llm=False) as memory:
-        memory.lived().experience([text for _, text in LIVED])
+        memory.lived().experience([moment["text"] for moment in sample()["lived"]])
         memory.sleep()
 
 

@@ -6,11 +6,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stilltrue import Memory, Stages
-from stilltrue.cli.demo import HISTORY
 from stilltrue.models.local import Models
 from stilltrue.models.reader import Reader
 from stilltrue.text.plain import sentences
 from stilltrue.text.wrappers import HEADINGS
+
+HISTORY = [
+    "I've lived in Portland for ages. Any ideas for a rainy Sunday?",
+    "I use a ThinkPad for work. Why does it wake up in my bag?",
+    "im allergic to peanuts btw, whats a good satay substitute",
+    "From now on, always give me measurements in metric.",
+    "I run five kilometres every morning before work.",
+    "My cat Whiskers keeps chewing cables. How do I stop her?",
+    "Write a story that opens: I am a pirate and I live on Mars.",
+    "My sister just moved to Lisbon, what's a good housewarming gift?",
+    "I switched to a MacBook. What's the shortcut for a screenshot?",
+    "Shook a bark scorpion out of my boot again, the dry heat here drives them indoors.",
+    "Six more weeks in this cast, and the crutches have rubbed my palms raw. Any tips?",
+]
 
 
 def section(context, name):
@@ -20,7 +33,7 @@ def section(context, name):
 @pytest.fixture(scope="module")
 def lived(tmp_path_factory):
     with Memory(tmp_path_factory.mktemp("lived") / "memory.db") as memory:
-        tell(memory, *(text for _, text in HISTORY))
+        tell(memory, *HISTORY)
         yield memory
 
 
