@@ -131,3 +131,27 @@ def test_forgetting_needs_no_exact_wording(memory):
 def test_news_of_a_life_puts_no_instruction_in_doubt(memory):
     tell(memory, "Always use simple English with me.", "I finished my English course last week.")
     assert fact_with(memory, "simple").status == "current"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("I don't drink.", "I drink about 3 cups of coffee a day."),
+        ("We deploy to Heroku.", "Our staging is at staging.example.dev."),
+        ("I have a son called Tom.", "I have a son called Ben."),
+        ("I live in Ghent.", "Back in 2012 I moved to Oslo."),
+        ("I'm allergic to shellfish.", "I had the best ribeye last night."),
+        ("I just moved to Bristol.", "I take the bus everywhere now."),
+        ("I'm leaving Barclays.", "I started my new job at Monzo this week."),
+        ("My name is Ines.", "I work 70 hours a week now."),
+        ("I ran a marathon in May.", "I can no longer run because of my knee."),
+    ],
+)
+def test_what_only_looks_like_a_change_is_none(memory, earlier, later):
+    tell(memory, earlier, later)
+    assert memory.facts(None)[0].status == "current"
+
+
+def test_a_district_told_with_its_town_does_not_replace_it(memory):
+    tell(memory, "I live in Leeds. We rent a flat in Headingley.")
+    assert fact_with(memory, "Leeds").status == "current"

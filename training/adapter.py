@@ -1,11 +1,11 @@
 """A frozen public encoder, a low-rank adapter on it and one linear head."""
 
 import math
+import os
 import random
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
-from statistics import fmean
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -17,6 +17,10 @@ from stilltrue.models.hub import Checkpoint
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 GROUP = 512 if DEVICE == "cuda" else 32
+# This attention kernel is planned anew for each shape, and batches here vary in length.
+torch.backends.cuda.enable_cudnn_sdp(False)
+# A run that would take longer lowers its rate sooner, and stops in time.
+SECONDS = 60 * float(os.environ.get("TRAINING_MINUTES", "inf"))
 
 
 class _EightBit(torch.autograd.Function):
@@ -63,22 +67,32 @@ class LowRank(nn.Module):
 
 
 def changes(model: nn.Module) -> dict[str, Tensor]:
-    """Each adapted layer's two factors, as they are shipped."""
-    return {
-        f"{name}.{part}": value.detach().cpu().half()
-        for name, layer in model.named_modules()
-        if isinstance(layer, LowRank)
-        for part, value in (("up", layer.up * layer.gain), ("down", layer.down))
-    }
+    """Each adapted layer's two factors as they are shipped: at 8 bits, with a scale a rank."""
+    found = {}
+    for name, layer in model.named_modules():
+        if isinstance(layer, LowRank):
+            up, down = layer.up.detach().cpu() * layer.gain, layer.down.detach().cpu()
+            ups, downs = up.abs().amax(0) / 127 + 1e-12, down.abs().amax(1) / 127 + 1e-12
+            found[f"{name}.up"] = (up / ups).round().to(torch.int8)
+            found[f"{name}.down"] = (down / downs[:, None]).round().to(torch.int8)
+            found[f"{name}.scale"] = ups * downs
+    return found
 
 
 @torch.no_grad()
 def resume(model: nn.Module, saved: dict[str, Tensor]) -> None:
     """Go on from shipped weights."""
     for name, layer in model.named_modules():
-        if isinstance(layer, LowRank):
-            layer.up.copy_(saved[f"{name}.up"] / layer.gain)
-            layer.down.copy_(saved[f"{name}.down"])
+        if isinstance(layer, LowRank) and f"{name}.down" in saved:
+            down = saved[f"{name}.down"].float()
+            lengths = down.norm(dim=1)
+            scale = saved.get(f"{name}.scale", 1) * lengths / layer.gain
+            layer.up.copy_(saved[f"{name}.up"] * scale)
+            layer.down.copy_(down / lengths[:, None])
+
+
+def mixed_precision() -> torch.autocast:
+    return torch.autocast(DEVICE, torch.bfloat16, enabled=DEVICE == "cuda")
 
 
 def fit(
@@ -86,23 +100,23 @@ def fit(
 ) -> None:
     trained = [p for p in model.parameters() if p.requires_grad]
     optimiser = torch.optim.AdamW(trained, rate, (0.9, 0.99), weight_decay=0.01, fused=True)
-    steps = len(batches)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) * 30 / steps, 1) * (1 - step / steps)
-    )
-    started, losses = time.monotonic(), []
+    started, steps, losses = time.monotonic(), len(batches), []
+    model.train()
     for step, batch in enumerate(batches, 1):
-        model.train()
-        value = loss(batch)
+        seconds = time.monotonic() - started
+        if (done := max((step - 1) / steps, seconds / SECONDS)) >= 1:
+            break
+        optimiser.param_groups[0]["lr"] = rate * min(step * 30 / steps, 1) * (1 - done)
+        with mixed_precision():
+            value = loss(batch)
         optimiser.zero_grad()
         value.backward()
         nn.utils.clip_grad_norm_(trained, 1.0)
         optimiser.step()
-        schedule.step()
-        losses.append(value.item())
-        if step % math.ceil(steps / 40) == 0:
-            seconds = time.monotonic() - started
-            print(f"{step}/{steps} loss {fmean(losses):.3f} {seconds:.0f}s", flush=True)
+        losses.append(value.detach())
+        if step % math.ceil(steps / 20) == 0:
+            mean = torch.stack(losses).mean()
+            print(f"{step}/{steps} loss {mean:.3f} {seconds:.0f}s", flush=True)
             losses.clear()
 
 
@@ -162,12 +176,14 @@ class Adapted(nn.Module):
             states = states[:, 0]
         elif self.pooling == "mean":
             states = (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
-        return self.head(states)
+        with torch.autocast(DEVICE, enabled=False):
+            return self.head(states.float())
 
     @torch.no_grad()
     def predict(self, inputs: Sequence) -> Tensor:
         self.eval()
-        return self(inputs)
+        with mixed_precision():
+            return self(inputs).float()
 
     @torch.no_grad()
     def calibrate(self, logits: Tensor, truth: Tensor) -> None:
@@ -190,7 +206,8 @@ class Adapted(nn.Module):
 
 
 def padded(rows: Sequence[list[int]]) -> Tensor:
-    return nn.utils.rnn.pad_sequence([torch.tensor(row, device=DEVICE) for row in rows], True)
+    width = max(map(len, rows))
+    return torch.tensor([[*row, *[0] * (width - len(row))] for row in rows], device=DEVICE)
 
 
 def batched(examples: list, size: int, length: Callable = len) -> Iterator[list]:

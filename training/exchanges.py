@@ -15,8 +15,8 @@ import public
 
 from stilltrue.models.exchange import Exchange
 from stilltrue.records import Bounds
-from stilltrue.text.grounding import added_terms, cited, ungrounded
-from stilltrue.text.statements import speaks_of_oneself
+from stilltrue.text.grounding import added_terms, cited, passages, ungrounded
+from stilltrue.text.statements import own_sentence, speaks_of_oneself
 
 SET_ASIDE = 150  # ShareGPT chats, the first by the hash of their id, which nothing is trained on
 _WORD = re.compile(r"\w+")
@@ -148,6 +148,13 @@ def after_other_tasks(turns: Sequence[Turn], count: int) -> list[Turn]:
         replace(turn, exchange=replace(random.choice(finished), turn=turn.exchange.turn))
         for turn in random.sample(alone, count)
     ]
+
+
+def told(statements: Sequence[corpus.Statement], count: int) -> list[Turn]:
+    """Statements as turns that give themselves, so that a hint keeps its telling detail."""
+    whole = sorted({s.text for s in statements if len(passages(s.text)) == 1})
+    tidy = [text for text in whole if text[0].isupper() and own_sentence(text) == text]
+    return [Turn(Exchange(text), (text,), "told") for text in random.sample(tidy, count)]
 
 
 def joining_terms(turns: Sequence[Turn], share: float = 0.001) -> list[str]:

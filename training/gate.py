@@ -1,4 +1,4 @@
-"""Train the gate: whether a user's words support a claim, and whether it is worth keeping."""
+"""Train the gate: whether a user's words support a claim, and if it lasts."""
 
 import json
 import random
@@ -9,13 +9,13 @@ import corpus
 import torch
 from adapter import DEVICE, Adapted, batched, fit
 from examples import Examples
-from exchanges import Turn, filled, grounded, joining_terms
+from exchanges import Turn, grounded, joining_terms
 from noise import renumbered, typed
 from torch import Tensor
 
 from stilltrue.models.exchange import Exchange
-from stilltrue.models.gate import LABELS
 from stilltrue.models.hub import Checkpoint
+from stilltrue.models.labels import SUPPORT
 from stilltrue.text.grounding import cited
 from stilltrue.text.plain import plain
 from stilltrue.text.statements import own_sentence
@@ -38,15 +38,7 @@ def case_of(turn: Turn, claim: str, labels: tuple[str, ...]) -> Case:
     starts = [start for start, _ in cited(claim, exchange.turn, exchange.passages)]
     chosen = [(a, b) for a, b in exchange.passages if any(a <= start < b for start in starts)]
     _, shown = next(exchange.excerpts(chosen or exchange.passages[:1]))
-    return Case(exchange.prompt(shown, opening=True), claim, labels, turn.held_out)
-
-
-def mistakes(turns: Sequence[Turn]) -> Iterator[Case]:
-    """What the writer wrote, as a model then labelled it."""
-    known = {turn.key: turn for turn in turns}
-    for key, code, claim in corpus.checked():
-        if turn := known.get(key):
-            yield case_of(turn, filled(claim, turn.exchange), CODES[code])
+    return Case(exchange.evidence(shown), claim, labels, turn.held_out)
 
 
 def labelled(turns: Sequence[Turn], count: int) -> Iterator[Case]:
@@ -62,7 +54,7 @@ def labelled(turns: Sequence[Turn], count: int) -> Iterator[Case]:
 
 def borrowed(turns: Sequence[Turn], count: int) -> Iterator[Case]:
     """First-person sentences of pastes and role-plays, which give no fact."""
-    empty = [turn for turn in turns if turn.source == "borrowed" and not turn.facts]
+    empty = [turn for turn in turns if turn.source in ("borrowed", "wild") and not turn.facts]
     for turn in random.sample(empty, count):
         if claim := own_sentence(turn.exchange.words(turn.tempting())):
             yield case_of(turn, claim, CODES["N"] + CODES["T"])
@@ -73,31 +65,27 @@ def claims(count: int) -> Iterator[Case]:
     for asked, evidence, claim, supported in random.sample(corpus.claims(), count):
         exchange = Exchange(evidence, asked)
         labels = SUPPORTED if supported else CODES["N"]
-        yield Case(exchange.prompt(exchange.passages), claim, labels, corpus.held_out(evidence))
+        yield Case(exchange.evidence(exchange.passages), claim, labels, corpus.held_out(evidence))
 
 
 def loss(model: Adapted, batch: Sequence[Case]) -> Tensor:
     logits = model([(typed(case.evidence), plain(case.claim)) for case in batch])
-    right = torch.tensor([[label in case.labels for label in LABELS] for case in batch])
+    right = torch.tensor([[label in case.labels for label in SUPPORT] for case in batch])
     wrong = ~right.to(DEVICE)
     return -logits.log_softmax(1).masked_fill(wrong, -1e4).logsumexp(1).mean()
 
 
-def batches_of(cases: Sequence[Case]) -> list[list[Case]]:
+def epoch(examples: Examples) -> list[list[Case]]:
+    turns = examples.turns
+    cases = [case_of(turn, sentence, CODES[code]) for turn, code, sentence in examples.checked]
+    cases += [*labelled(turns, 3000), *borrowed(turns, 1200), *claims(len(corpus.claims()))]
     trained = [case for case in cases if not case.held_out]
-    return list(batched(trained, 16, lambda case: len(case.evidence) + len(case.claim)))
+    return list(batched(trained, 32, lambda case: len(case.evidence) + len(case.claim)))
 
 
 def train(base: Checkpoint, examples: Examples, epochs: int = 2) -> Adapted:
-    model = Adapted(base, len(LABELS), rank=16, pooling="first")
+    model = Adapted(base, len(SUPPORT), rank=16, pooling="first")
     model.settings = {name: json.dumps(value) for name, value in SETTINGS.items()}
-    turns, written = examples.turns, len(corpus.claims())
-    batches = [
-        batch
-        for _ in range(epochs)
-        for batch in batches_of(
-            [*mistakes(turns), *labelled(turns, 1500), *borrowed(turns, 600), *claims(written)]
-        )
-    ]
+    batches = [batch for _ in range(epochs) for batch in epoch(examples)]
     fit(model, batches, lambda batch: loss(model, batch), 5e-4)
     return model

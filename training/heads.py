@@ -81,13 +81,16 @@ def naming(models: Models) -> nn.Linear:
         for statement in theirs[2]
     ]
     rows, truth = (torch.tensor(column).float() for column in zip(*pairs, strict=True))
+    # As if a request were made among twenty statements, and not among all of these.
+    return logistic(rows, truth, (1 - truth).sum() / truth.sum() / 20)
+
+
+def logistic(rows: Tensor, truth: Tensor, weight: Tensor | None = None) -> nn.Linear:
     model = nn.Linear(rows.shape[1], 1)
     optimiser = torch.optim.LBFGS(model.parameters(), max_iter=200, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimiser.zero_grad()
-        # As if a request were made among twenty statements, and not among all of these.
-        weight = (1 - truth).sum() / truth.sum() / 20
         value = binary_cross_entropy_with_logits(model(rows)[:, 0], truth, pos_weight=weight)
         value.backward()
         return value

@@ -1,6 +1,7 @@
 """Train the judge: what a later statement does to an earlier one."""
 
 import random
+from collections.abc import Iterator
 
 import tables
 import torch
@@ -8,11 +9,13 @@ from adapter import DEVICE, Adapted, batched, fit
 from corpus import CHANGES, Pair, Statement
 from examples import Examples
 from noise import renumbered, typed
+from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from stilltrue.models.hub import Checkpoint
 from stilltrue.models.labels import VERDICTS
 from stilltrue.text.plain import plain
+from stilltrue.text.terms import term_set
 
 
 def derived(examples: Examples) -> list[Pair]:
@@ -20,53 +23,60 @@ def derived(examples: Examples) -> list[Pair]:
     earlier = [p.earlier for p in examples.written]
     later = [p.later for p in examples.written]
     pairs = [Pair(s, s, "repeat") for s in random.sample(earlier + examples.remarks, 300)]
-    for statement in random.sample(earlier, 1200):
+    for statement in random.sample(earlier, 2400):
         if changed := renumbered(statement.text):
             pairs.append(Pair(statement, Statement(changed), "stated"))
-    for _ in range(len(examples.written) // 5):
+    for _ in range(len(examples.written) // 8):
         first = random.choice(random.choice([earlier, earlier, examples.remarks]))
         second = random.choice(random.choice([later, examples.remarks]))
         if first.topic != second.topic:
             pairs.append(Pair(first, second, "compatible"))
-    return pairs + tables.places(2000)
+    # Else the scenarios' style would pass for a sign of change.
+    for scenario in examples.scenarios:
+        pairs.append(Pair(scenario.earlier, random.choice(examples.remarks), "compatible"))
+        pairs.append(Pair(random.choice(examples.remarks), scenario.later, "compatible"))
+    return pairs + tables.places(2000) + tables.rivals(1200) + tables.values(3000)
 
 
-def finishing(examples: Examples) -> list[Pair]:
-    """A last pass. The mined pairs outnumber stated changes, which need the weight."""
-    stated = [pair for pair in examples.written + examples.judged if pair.verdict == "stated"]
-    short = [p for p in examples.written if len(p.earlier.text + p.later.text) < 130]
-    sampled = random.sample(stated, 1500) + random.sample(short, 2000)
-    sampled += random.sample(examples.written + examples.judged, 1500)
-    return sampled + tables.rivals(2400) + tables.places(600)
+def unmarked(examples: Examples) -> Iterator[Pair]:
+    """Compatible facts of one life, mostly those that share words or a topic."""
+    for timeline in (each for each in examples.timelines if not each.held_out):
+        for fact, before in timeline.steps():
+            later, words = fact.statement, term_set(fact.statement.text)
+            others = [e.statement for e in before if e.number not in fact.marks]
+            nearness = {
+                s: len(words & term_set(s.text)) + (s.topic == later.topic) + 2 * random.random()
+                for s in others
+            }
+            for earlier in sorted(nearness, key=nearness.__getitem__)[-3 if fact.marks else -2 :]:
+                yield Pair(earlier, later, "compatible")
 
 
-def _truth(pairs: list[Pair]) -> torch.Tensor:
+def epoch(examples: Examples) -> list[list[Pair]]:
+    labelled = examples.written + examples.judged + examples.public
+    rare = 2 * examples.marked_pairs() + 3 * examples.scenarios
+    pairs = [*labelled, *rare, *derived(examples), *unmarked(examples)]
+    return list(batched(pairs, 160, lambda pair: len(pair.earlier.text + pair.later.text)))
+
+
+def truth(pairs: list[Pair]) -> Tensor:
     return torch.tensor([VERDICTS.index(p.verdict) for p in pairs], device=DEVICE)
 
 
-def train(base: Checkpoint, examples: Examples, epochs: int = 2, rank: int = 32) -> Adapted:
-    model = Adapted(base, len(VERDICTS), rank, pooling="first")
+def loss(model: Adapted, batch: list[Pair]) -> Tensor:
+    """Whether it changed matters more than how."""
+    logits = model([(typed(p.earlier.text), typed(p.later.text)) for p in batch])
     changed = torch.tensor([verdict in CHANGES for verdict in VERDICTS], device=DEVICE)
+    wanted = truth(batch)
+    same_side = changed[None] == changed[wanted][:, None]
+    whether = -logits.log_softmax(1).masked_fill(~same_side, -1e4).logsumexp(1).mean()
+    return whether + 0.5 * cross_entropy(logits, wanted, label_smoothing=0.01)
 
-    def loss(batch: list[Pair]) -> torch.Tensor:
-        logits = model([(typed(p.earlier.text), typed(p.later.text)) for p in batch])
-        truth = _truth(batch)
-        # Whether it changed matters more than how.
-        same_side = changed[None] == changed[truth][:, None]
-        whether = -logits.log_softmax(1).masked_fill(~same_side, -1e4).logsumexp(1).mean()
-        return whether + 0.5 * cross_entropy(logits, truth, label_smoothing=0.01)
 
-    def length(pair: Pair) -> int:
-        return len(pair.earlier.text) + len(pair.later.text)
-
-    labelled = examples.written + examples.judged + examples.public
-    batches = [b for _ in range(epochs) for b in batched(labelled + derived(examples), 160, length)]
-    fit(model, batches, loss, 6e-4)
-    # The last pass overshoots, so the result lies halfway between before and after it.
-    before = [(p, p.detach().clone()) for p in model.parameters() if p.requires_grad]
-    fit(model, list(batched(finishing(examples), 48, length)), loss, 2e-4)
-    for parameter, earlier in before:
-        parameter.data.lerp_(earlier, 0.5)
+def train(base: Checkpoint, examples: Examples, epochs: int = 3) -> Adapted:
+    model = Adapted(base, len(VERDICTS), rank=32, pooling="first")
+    batches = [batch for _ in range(epochs) for batch in epoch(examples)]
+    fit(model, batches, lambda batch: loss(model, batch), 6e-4)
     held_out = [(plain(p.earlier.text), plain(p.later.text)) for p in examples.held_out]
-    model.calibrate(model.predict(held_out), _truth(examples.held_out))
+    model.calibrate(model.predict(held_out), truth(examples.held_out))
     return model

@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 
+import numpy as np
 import tables
 import torch
 from adapter import DEVICE, Adapted, fit
@@ -30,14 +31,17 @@ def _one_of(logits: Tensor, labels: list[str | None], names: tuple[str, ...]) ->
     return cross_entropy(logits, truth, label_smoothing=0.02)
 
 
-def train(base: Checkpoint, examples: Examples, epochs: int = 4, rank: int = 32) -> Adapted:
+def train(base: Checkpoint, examples: Examples, epochs: int = 8, rank: int = 32) -> Adapted:
     model = Adapted(base, sum(LINKER_OUTPUTS.values()), rank, pooling="mean")
     with torch.no_grad():  # both sides start alike, so training starts from plain similarity
         torch.nn.init.orthogonal_(model.head.weight[:LINK_SIZE])
         model.head.weight[LINK_SIZE : 2 * LINK_SIZE] = model.head.weight[:LINK_SIZE]
         model.head.bias.zero_()
-    pairs = examples.written + examples.judged
+    lived = [f for life in examples.timelines if not life.held_out for f in life.facts]
+    marked = examples.marked_pairs()
+    pairs = examples.written + examples.judged + 2 * marked + 3 * examples.scenarios
     pairs += [pair for pair in tables.places(600) if pair.verdict in CHANGES]
+    pairs += [pair for pair in tables.rivals(600) if pair.verdict in CHANGES]
     changes = [p for p in pairs if p.verdict in CHANGES]
     linked = {(p.earlier.text, p.later.text) for p in pairs if p.verdict != "compatible"}
     rivals: dict[Statement, list[Statement]] = defaultdict(list)
@@ -45,7 +49,7 @@ def train(base: Checkpoint, examples: Examples, epochs: int = 4, rank: int = 32)
         if pair.verdict == "compatible":
             rivals[pair.earlier].append(pair.later)
             rivals[pair.later].append(pair.earlier)
-    news = {p.later for p in examples.written if p.verdict in CHANGES}
+    news = {p.later for p in examples.written + marked + examples.scenarios if p.verdict in CHANGES}
     lasting = {p.earlier for p in examples.written if p.verdict in CHANGES}
     tagged = {p.later for p in examples.written}
 
@@ -66,23 +70,24 @@ def train(base: Checkpoint, examples: Examples, epochs: int = 4, rank: int = 32)
         size = len(batch)
         anchors = [random.choice([p.earlier, p.later]) for p in batch]
         others = [random.choice(rivals[s]) for s in anchors if rivals[s]]
-        others += random.sample(examples.remarks, size)
+        others += random.sample(examples.remarks, size // 2)
+        others += [fact.statement for fact in random.sample(lived, size // 2)]
         statements = [p.earlier for p in batch] + [p.later for p in batch] + others
         out = split(model([typed(s.text) for s in statements]))
-        scores = 20 * out["earlier"] @ out["later"].T
+        with torch.autocast(DEVICE, enabled=False):
+            scores = 20 * out["earlier"] @ out["later"].T
         places = defaultdict(list)
         for place, statement in enumerate(statements):
             places[statement.text].append(place)
-        ignored = torch.eye(len(statements), dtype=torch.bool)
+        ignored = np.eye(len(statements), dtype=bool)
         for text, rows in places.items():
             for later in [text, *partners[text]]:
                 for row in rows:
                     for column in places.get(later, ()):
                         ignored[row, column] = True
-        rows = torch.arange(size)
-        ignored[rows, rows + size] = False
-        scores = scores.masked_fill(ignored.to(DEVICE), -1e4)
-        rows = rows.to(DEVICE)
+        ignored[range(size), range(size, 2 * size)] = False
+        scores = scores.masked_fill(torch.tensor(ignored, device=DEVICE), -1e4)
+        rows = torch.arange(size, device=DEVICE)
         ranking = cross_entropy(scores[:size], rows + size) + cross_entropy(
             scores[:, size : 2 * size].T, rows
         )

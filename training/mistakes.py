@@ -25,7 +25,7 @@ def candidates(writer: Writer, turns: Sequence[Turn]) -> Iterator[tuple[Turn, st
         known = set(map(plain, turn.facts))
         for fact in dict.fromkeys(facts):
             if plain(fact) not in known:
-                yield turn, turn.exchange.prompt(shown, opening=True), fact
+                yield turn, turn.exchange.evidence(shown), fact
 
 
 def main() -> None:

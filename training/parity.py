@@ -12,7 +12,7 @@ from adapter import Adapted, resume
 from safetensors.torch import load_file
 
 from stilltrue.models.encoder import Adapter
-from stilltrue.models.gate import LABELS
+from stilltrue.models.labels import SUPPORT
 from stilltrue.models.local import Models
 from stilltrue.models.reader import windows
 from stilltrue.models.writer import BETWEEN
@@ -42,7 +42,7 @@ def readers_differ(models: Models, turns: list[exchanges.Turn]) -> float:
     model, gaps = shipped("reader", 1, 32, "none"), []
     for turn, scores in zip(turns, models.reader.read([t.exchange for t in turns]), strict=True):
         window = next(windows(model.tokenizer, turn.exchange))
-        [logits] = reader.logits(model, [(window, [])])
+        logits = reader.logits(model, [(window, [])])
         gaps += [abs(scores[p] - q) for p, q in zip(window.tokens, logits.sigmoid(), strict=True)]
     return float(max(gaps))
 
@@ -50,7 +50,7 @@ def readers_differ(models: Models, turns: list[exchanges.Turn]) -> float:
 def gates_differ(models: Models, turns: list[exchanges.Turn]) -> float:
     cases = [gate.case_of(turn, turn.facts[0], ()) for turn in turns]
     pairs = [(plain(case.evidence), plain(case.claim)) for case in cases]
-    exact = shipped("gate", len(LABELS), 16, "first").predict(pairs).softmax(1).numpy()
+    exact = shipped("gate", len(SUPPORT), 16, "first").predict(pairs).softmax(1).numpy()
     return float(abs(exact - models.gate.classify(pairs)).max())
 
 

@@ -88,6 +88,14 @@ def stale_statements(data: Path) -> list[str]:
     return [pair[side] for pair in stale_pairs(data) for side in ("M_old", "M_new")]
 
 
+def stale_changes(data: Path) -> list[Pair]:
+    verdicts = {"T1": "implied", "T2": "knock_on"}
+    return [
+        Pair(Statement(pair["M_old"]), Statement(pair["M_new"]), verdicts[pair["type"]])
+        for pair in stale_pairs(data)
+    ]
+
+
 def memora_pairs(data: Path) -> list[Pair]:
     """A changed preference, after the turn that first stated it."""
     first: dict[tuple[str, str], str] = {}

@@ -34,6 +34,29 @@ def rivals(count: int) -> list[Pair]:
     return found
 
 
+def values(count: int) -> list[Pair]:
+    """A new value ends the old one only where there can be but one."""
+    rows = []
+    for forms, names in corpus.table("values"):
+        many, _, forms = forms.partition(": ")
+        lists = [list(filter(None, part.strip().split("; "))) for part in forms.split(" > ")]
+        rows += [(many == "many", *lists, names.split(", "))] * (1 + len(lists[1]) // 2)
+    found = []
+    for many, frames, changes, asides, names in random.choices(rows, k=count):
+        frame, (old, new), draw = random.choice(frames), random.sample(names, 2), random.random()
+        if draw < 0.1:
+            later, verdict = random.choice(frames if changes else [frame]).format(old), "repeat"
+        elif asides and draw < 0.4:
+            later, verdict = random.choice(asides).format(new), "compatible"
+        elif changes and (draw < 0.7 or "{}" not in frame):
+            later, verdict = random.choice(changes).format(new), "stated"
+        else:
+            later = frame.format(new) + random.choice(["", "", " now"] if not many else [""])
+            verdict = "compatible" if many else "stated"
+        found.append(Pair(Statement(frame.format(old)), Statement(later), verdict))
+    return found
+
+
 def places(count: int) -> list[Pair]:
     """A home town, then a remark on the surroundings, which may be impossible there."""
     towns, remarks = corpus.table("places"), corpus.table("remarks")

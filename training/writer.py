@@ -10,6 +10,7 @@ import torch
 from adapter import DEVICE, LowRank, changes, fit, padded
 from examples import Examples
 from exchanges import Turn, grounded, joining_terms
+from noise import careless
 from safetensors.torch import save_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
@@ -22,7 +23,7 @@ from stilltrue.text.plain import unaccented
 from stilltrue.text.statements import speaks_of_oneself
 
 Example = tuple[list[int], list[int]]
-FROZEN_LAYERS = 3  # of the encoder, which spares their backward pass
+ON_GPU = DEVICE == "cuda"
 
 
 class Writer(nn.Module):
@@ -33,11 +34,10 @@ class Writer(nn.Module):
         folder = base.fetch()
         self.base, self.joining = base, joining
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self.t5 = T5ForConditionalGeneration.from_pretrained(folder, dropout_rate=0.0)
+        self.t5 = T5ForConditionalGeneration.from_pretrained(folder, dropout_rate=0.05 * ON_GPU)
         self.t5.requires_grad_(False)
         for name, layer in list(self.t5.named_modules()):
-            low = name.startswith(tuple(f"encoder.block.{n}." for n in range(FROZEN_LAYERS)))
-            if isinstance(layer, nn.Linear) and ".block." in name and not low:
+            if isinstance(layer, nn.Linear) and ".block." in name:
                 # T5's matrices differ twentyfold in size, and the larger need larger changes.
                 gain = float(layer.weight.std() / 0.04) ** 0.5
                 self.t5.set_submodule(name, LowRank(layer, rank, name.endswith(".wo"), gain))
@@ -50,6 +50,9 @@ class Writer(nn.Module):
 
     def loss(self, batch: Sequence[Example]) -> Tensor:
         """Per target token. Prompts and targets are each run in groups of like length."""
+        if ON_GPU:  # where padding costs less than a second call
+            ids, targets = (padded(rows) for rows in zip(*batch, strict=True))
+            return self.t5(ids, ids != 0, labels=targets.masked_fill(targets == 0, -100)).loss
         states = {}
         for group in _groups(range(len(batch)), lambda n: len(batch[n][0])):
             ids = padded([batch[n][0] for n in group])
@@ -75,6 +78,9 @@ class Writer(nn.Module):
             facts = grounded(turn.facts, prompt, self.joining)
             told_here = len(group) == len(chosen) and len(facts) == len(turn.facts)
             if told_here or (facts and len(group) < len(chosen)):
+                if random.random() < 0.15:
+                    typed = careless(exchange.words(shown).lower())
+                    prompt = f"{exchange.prompt([])} User: {typed}".strip()
                 yield self.ids(prompt)[-LONGEST_PROMPT:], self.ids(BETWEEN.join(facts) or NOTHING)
 
     def save(self, path: Path) -> None:
@@ -83,10 +89,10 @@ class Writer(nn.Module):
 
 
 def _thinned(turn: Turn, joining: list[str]) -> Exchange:
-    """Often without the turns before, where its facts do not need them: it halves the cost."""
+    """Now and then without the turns before, where its facts do not need them."""
     exchange = turn.exchange
     alone = grounded(turn.facts, exchange.turn, joining) == list(turn.facts)
-    if turn.facts and alone and len(exchange.turn.split()) > 5 and random.random() < 0.5:
+    if turn.facts and alone and len(exchange.turn.split()) > 5 and random.random() < 0.25:
         return replace(exchange, asked="", earlier="")
     return exchange
 
@@ -100,18 +106,20 @@ def _groups(numbers: Sequence[int], length, parts: int = 2) -> list[list[int]]:
 def is_wanted(turn: Turn) -> bool:
     """The reader stops most turns with no fact, so the writer needs only the tempting ones."""
     tempting = turn.source == "borrowed" or speaks_of_oneself(turn.exchange.turn)
-    chance = int(turn.key, 16) % 100
-    return not turn.held_out and bool(turn.facts or chance < (40 if tempting else 8))
+    return not turn.held_out and bool(turn.facts or random.random() < (0.3 if tempting else 0.06))
 
 
-def batches_of(examples: list[Example], size: int = 16) -> list[list[Example]]:
+def batches_of(examples: list[Example], size: int = 96 if ON_GPU else 16) -> list[list[Example]]:
     ordered = sorted(examples, key=lambda example: len(example[0]) * random.uniform(0.9, 1.1))
     batches = [ordered[start : start + size] for start in range(0, len(ordered), size)]
     return random.sample(batches, len(batches))
 
 
-def train(base: Checkpoint, examples: Examples) -> Writer:
+def train(base: Checkpoint, examples: Examples, epochs: int = 6) -> Writer:
     model = Writer(base, joining_terms(examples.turns))
-    found = [each for turn in filter(is_wanted, examples.turns) for each in model.examples(turn)]
-    fit(model, batches_of(found), model.loss, 1e-3)
+    batches = []
+    for _ in range(epochs):
+        turns = filter(is_wanted, examples.turns)
+        batches += batches_of([each for turn in turns for each in model.examples(turn)])
+    fit(model, batches, model.loss, 1e-3)
     return model

@@ -94,7 +94,7 @@ class Admission:
         return expired
 
     def compare(
-        self, draft: Draft, bar: float = change.DOUBT, only: Fact | None = None
+        self, draft: Draft, bar: float | None = None, only: Fact | None = None
     ) -> list[Finding]:
         """What the draft does to the facts that it may bear on, or `only` to one earlier fact."""
         with self._store.reading():
@@ -120,22 +120,18 @@ class Admission:
         else:
             span = new.evidence[0]
         event = self._event(target.id, action, cause, span, finding.code)
-        return replace(event, reason=finding.reason, probability=finding.probability, by=cause.id)
+        return replace(event, probability=finding.probability, by=cause.id)
 
-    def _together(self, candidate: Candidate, new: Fact) -> float:
+    def _together(self, candidate: Candidate, new: Fact) -> bool:
+        """Life seldom changes within one sitting without a word about it."""
         old = candidate.fact
         if abs(old.said_at - new.said_at) > SITTING_GAP:
-            return 0
-        ids = old.evidence[0].episode, new.evidence[0].episode
-        episodes = self._store.episodes.by_id(ids).values()
+            return False
         # Another product's memories of one moment were all believed at once.
-        snapshot = old.basis == new.basis == "reported" and old.said_at == new.said_at
-        if len(episodes) == 1 or (snapshot and old.author == new.author):
-            return 1
-        if len({episode.conversation or episode.id for episode in episodes}) == 1:
-            return max(candidate.fullness, 0.3)
-        # A history replayed with no conversation ids shows its sittings by their times alone.
-        return candidate.fullness * (old.said_at == new.said_at)
+        if old.basis == new.basis == "reported" and old.said_at == new.said_at:
+            return old.author == new.author
+        episodes = self._store.episodes.by_id((old.evidence[0].episode, new.evidence[0].episode))
+        return len({episode.conversation or episode.id for episode in episodes.values()}) == 1
 
     def _stays_rejected(self, fact: Fact, rewording: Fact) -> bool:
         """Only the user, saying it after the rejection, brings it back."""

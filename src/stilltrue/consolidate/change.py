@@ -1,36 +1,23 @@
 """The second stage: judge each pair, and choose between leaving, doubting and superseding."""
 
-import math
 import re
 from dataclasses import dataclass
 from typing import Literal
 
-from stilltrue.consolidate.candidates import Candidate
+import numpy as np
+
+from stilltrue.consolidate.candidates import SIMILAR, Candidate
+from stilltrue.models.change import chances, prospects, thresholds
+from stilltrue.models.encoder import Floats
 from stilltrue.models.labels import VERDICTS
 from stilltrue.models.local import Models
 from stilltrue.records import Fact, Stages
 from stilltrue.records.reasons import Code
 from stilltrue.records.times import is_dated
 from stilltrue.text.plain import plain
-from stilltrue.text.terms import counts, terms
-
-SUPERSEDE = 0.8
-DOUBT = 0.5
-DOUBT_IN_ONE_SITTING = 0.97  # life seldom changes between two turns without a word about it
-# What each sign adds to the judge's log odds of a change. In a full memory more pairs are
-# judged, and more of them look like changes by chance.
-PRIOR, LINK, NEWS, DEPENDENT, ANNOUNCED, FULL = -2.1, 6.5, 0.75, 1.0, 1.5, -0.45
-CONFIRM = 0.8
-SURE_LINK = 0.55
+from stilltrue.text.terms import terms
 
 Outcome = Literal["repeats", "supports", "doubted", "superseded"]
-_ANNOUNCES = re.compile(
-    r"\b(?:(?:switched|changed|upgraded|moved|migrated) (?:over |back )?(?:to|from)|replaced|sold"
-    r"|quit|gave up|stopped|ended|cancell?ed|no longer|any ?more)\b",
-    re.IGNORECASE,
-)
-_FRAME = re.compile(r"(?:my|our) (?:\w+ ){1,3}?(?:is|are) |i \w+ (?:at|in|for|from|with) ")
-_NOW = re.compile(r"\b(?:now|nowadays|these days)\b")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _TRAILING = re.compile(
     r" (?:these days|at the moment|right now|for now|a lot|very much|lately|anymore|too)\W*$"
@@ -46,98 +33,92 @@ class Finding:
     outcome: Outcome
     probability: float
     code: Code = "borne_out"
-    reason: str = ""  # where there is more to say than the code does
 
 
 def judge(
-    models: Models, new: Fact, candidates: list[Candidate], stages: Stages, bar: float = DOUBT
+    models: Models, new: Fact, candidates: list[Candidate], stages: Stages, bar: float | None = None
 ) -> list[Finding]:
-    """`bar` is the chance of change that raises a doubt."""
+    """`bar` is the chance of change that raises a doubt, if not the fitted one."""
     findings, open_pairs = [], []
     for candidate in candidates:
         earlier, later = (candidate.fact, new) if candidate.is_earlier else (new, candidate.fact)
         if plain(earlier.text) == plain(later.text):
             if _same_occasion(earlier, later):
                 findings.append(Finding(candidate, "repeats", 1.0))
-        elif _may_outdate(earlier, later) or candidate.similarity > 0.6:
+        elif _may_outdate(earlier, later) or candidate.similarity > SIMILAR:
             open_pairs.append((candidate, earlier, later))
+    if not open_pairs:
+        return findings
+    signs = np.array([candidate.signs for candidate, *_ in open_pairs], dtype=np.float32)
     if not stages.judge:
-        linked = (candidate for candidate, *_ in open_pairs if candidate.link >= SURE_LINK)
-        return findings + [Finding(each, "doubted", each.link, "suggested") for each in linked]
-    if open_pairs:
-        shares = models.judge.classify([(a.text, b.text) for _, a, b in open_pairs]).tolist()
-        for (candidate, earlier, later), row in zip(open_pairs, shares, strict=True):
-            verdicts = dict(zip(VERDICTS, row, strict=True))
-            if _figures_differ(earlier.text, later.text) or _gives_new_value(
-                earlier.text, later.text
-            ):
-                # The judge tends to take the same sentence with a new value for a repeat.
-                verdicts["implied"] += verdicts["repeat"]
-                verdicts["repeat"] = 0.0
-            if not stages.knock_on:
-                verdicts["knock_on"] = 0.0
-            if finding := _decide(candidate, earlier, later, verdicts, bar):
-                findings.append(finding)
+        linked = zip(open_pairs, (1 / (1 + np.exp(-prospects(signs)))).tolist(), strict=True)
+        return findings + [
+            Finding(candidate, "doubted", chance, "suggested")
+            for (candidate, *_), chance in linked
+            if chance >= thresholds().doubt
+        ]
+    shares = verdicts_on(models, [(a.text, b.text) for _, a, b in open_pairs], thresholds().confirm)
+    if not stages.knock_on:
+        shares[:, VERDICTS.index("knock_on")] = 0
+    scored = zip(open_pairs, shares.tolist(), chances(shares, signs).tolist(), strict=True)
+    for pair, row, (changed, stated) in scored:
+        verdicts = dict(zip(VERDICTS, row, strict=True))
+        if verdicts["repeat"] >= thresholds().confirm:
+            finding = _repeat(*pair, verdicts["repeat"])
+        else:
+            finding = _change(*pair, verdicts, changed, stated, bar or thresholds().doubt)
+        if finding:
+            findings.append(finding)
     return findings
 
 
-def _decide(
-    candidate: Candidate, earlier: Fact, later: Fact, verdicts: dict[str, float], bar: float
+def verdicts_on(models: Models, pairs: list[tuple[str, str]], sure: float) -> Floats:
+    """The judge's, less any unsure "repeat" where a detail differs, as it does in a new value."""
+    shares, repeat = models.judge.classify(pairs), VERDICTS.index("repeat")
+    for row, (earlier, later) in zip(shares, pairs, strict=True):
+        if row[repeat] < sure and not _bears_out(later, earlier):
+            row[repeat] = 0
+    return shares
+
+
+def _repeat(candidate: Candidate, earlier: Fact, later: Fact, chance: float) -> Finding | None:
+    if not _same_occasion(earlier, later):
+        return None
+    if not (candidate.unwanted or _bears_out(later.text, earlier.text)):
+        return None
+    old, new = (earlier, later) if candidate.is_earlier else (later, earlier)
+    same = candidate.similarity > 0.7 and _adds_nothing(new.text, old.text)
+    if not (same or candidate.unwanted) and _is_hearsay(earlier, later):
+        return None
+    return Finding(candidate, "repeats" if same else "supports", chance)
+
+
+def _change(
+    candidate: Candidate,
+    earlier: Fact,
+    later: Fact,
+    verdicts: dict[str, float],
+    changed: float,
+    stated: float,
+    bar: float,
 ) -> Finding | None:
-    if verdicts["repeat"] >= CONFIRM and _same_occasion(earlier, later):
-        if not (candidate.unwanted or _bears_out(later.text, earlier.text)):
-            return None
-        old, new = (earlier, later) if candidate.is_earlier else (later, earlier)
-        same = candidate.similarity > 0.7 and _adds_nothing(new.text, old.text)
-        if not (same or candidate.unwanted) and _is_hearsay(earlier, later):
-            return None
-        return Finding(candidate, "repeats" if same else "supports", verdicts["repeat"])
     if not _may_outdate(earlier, later):
         return None
-    stated, unstated = verdicts["stated"], verdicts["implied"] + verdicts["knock_on"]
-    announced = candidate.link >= SURE_LINK and bool(_ANNOUNCES.search(later.text))
-    changed = _chance_of_change(candidate, verdicts, announced)
-    outright = stated >= 0.5 or (announced and stated > 2 * unstated)
-    if outright and changed >= SUPERSEDE and may_supersede(earlier, later):
+    if stated >= 0.5 and changed >= thresholds().supersede and may_supersede(earlier, later):
         return Finding(candidate, "superseded", changed, "replaced")
-    if earlier.kind == "instruction" and later.kind != "instruction":
-        return None  # an order stands until it is taken back, whatever else changes
-    if changed < bar + (DOUBT_IN_ONE_SITTING - bar) * candidate.together:
+    if earlier.kind == "event":  # it can be put right, but later life casts no doubt on it
         return None
-    if candidate.rests_on:
-        reason = f"knock-on: it depends on {candidate.rests_on}, which has changed"
-        return Finding(candidate, "doubted", changed, "knock_on", reason)
-    if verdicts["knock_on"] > stated + verdicts["implied"]:
-        return Finding(candidate, "doubted", changed, "knock_on")
-    return Finding(candidate, "doubted", changed, "suggested")
+    if candidate.together or _needs_its_own_words(earlier):
+        changed *= stated
+    if changed < bar:
+        return None
+    knock_on = verdicts["knock_on"] > verdicts["stated"] + verdicts["implied"]
+    return Finding(candidate, "doubted", changed, "knock_on" if knock_on else "suggested")
 
 
-def _chance_of_change(candidate: Candidate, verdicts: dict[str, float], announced: bool) -> float:
-    changed = verdicts["stated"] + verdicts["implied"] + verdicts["knock_on"]
-    log_odds = (
-        math.log((changed + 1e-6) / (verdicts["compatible"] + verdicts["repeat"] + 1e-6))
-        + PRIOR
-        # Two wordings of one thing may differ in a value without being linked.
-        + LINK * max(candidate.link, candidate.similarity - 0.1)
-        + NEWS * candidate.news
-        + DEPENDENT * bool(candidate.rests_on)
-        + ANNOUNCED * announced
-        + FULL * candidate.fullness
-    )
-    return 1 / (1 + math.exp(-log_odds))
-
-
-def _figures_differ(earlier: str, later: str) -> bool:
-    """Whether they count the same thing, and get different numbers."""
-    before, after = counts(earlier), counts(later)
-    return any(before[thing].isdisjoint(after[thing]) for thing in before.keys() & after.keys())
-
-
-def _gives_new_value(earlier: str, later: str) -> bool:
-    """As in "my health is good", and then "my health is excellent now"."""
-    frame = _FRAME.match(plain(earlier))
-    same_frame = frame and plain(later).startswith(frame[0])
-    return bool(same_frame and _NOW.search(later)) and not _bears_out(later, earlier)
+def _needs_its_own_words(fact: Fact) -> bool:
+    """A name, an allergy or an order stands until something is said about that very thing."""
+    return fact.critical or fact.topic == "identity" or fact.kind == "instruction"
 
 
 def _bears_out(later: str, earlier: str) -> bool:

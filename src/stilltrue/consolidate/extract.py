@@ -136,7 +136,7 @@ def _gated(
     """A word from nowhere fails a fact, whatever the gate's model makes of it."""
     if not candidates:
         return []
-    pairs = [(exchanges[c.number].prompt(c.shown, opening=True), c.text) for c in candidates]
+    pairs = [(exchanges[c.number].evidence(c.shown), c.text) for c in candidates]
     found = []
     for each, (supported, lasting) in zip(candidates, models.gate.score(pairs), strict=True):
         said = exchanges[each.number].citable(each.shown)

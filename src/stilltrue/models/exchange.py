@@ -11,6 +11,8 @@ from stilltrue.text.grounding import passages
 # In words. A turn that is no longer than an excerpt is read whole.
 _OPENING, _EARLIER, _ASKED, _EXCERPT = 16, 28, 28, 64
 _LONGEST_WORD = 40
+# The gate sees a long turn in parts, and its length is the best sign of a paste.
+_LENGTHS = ((400, "huge"), (160, "long"), (80, "medium"))
 
 
 @dataclass(frozen=True)
@@ -82,14 +84,24 @@ class Exchange:
                 shown.add(passage)
         return sorted(shown)
 
-    def prompt(self, shown: Sequence[Bounds], opening: bool = False) -> str:
+    def prompt(self, shown: Sequence[Bounds], opening: bool = False, sized: bool = False) -> str:
         parts = (
             ("First", self.opening_words if opening else ""),
             ("Before", self.earlier_words),
             ("Bot", self.asked_words),
+            ("Size", self._size if sized else ""),
             ("User", self.words(shown)),
         )
         return " ".join(f"{label}: {words}" for label, words in parts if words)
+
+    def evidence(self, shown: Sequence[Bounds]) -> str:
+        """What the gate reads."""
+        return self.prompt(shown, opening=True, sized=True)
+
+    @cached_property
+    def _size(self) -> str:
+        words = len(self.turn.split())
+        return next((name for least, name in _LENGTHS if words > least), "")
 
     def _length(self, spans: Sequence[Bounds]) -> int:
         return sum(len(self.turn[start:end].split()) for start, end in spans)

@@ -4,9 +4,8 @@ import math
 from collections.abc import Sequence
 
 from stilltrue.models.exchange import Exchange
+from stilltrue.models.labels import SUPPORT
 from stilltrue.models.pairs import PairClassifier
-
-LABELS = ("unsupported", "passing", "lasting")
 
 
 class Gate(PairClassifier):
@@ -19,7 +18,7 @@ class Gate(PairClassifier):
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[float, float]]:
         """For each evidence and claim, the chance that it was said, and that if so it lasts."""
-        rows = (dict(zip(LABELS, row, strict=True)) for row in self.classify(pairs).tolist())
+        rows = (dict(zip(SUPPORT, row, strict=True)) for row in self.classify(pairs).tolist())
         return [
             (1 - row["unsupported"], row["lasting"] / (row["lasting"] + row["passing"] + 1e-9))
             for row in rows

@@ -1,9 +1,12 @@
 """What the trained models can say. The order of each list is the order of its outputs."""
 
-from stilltrue.records import SAID_SIZE
+from collections.abc import Iterable
+
+from stilltrue.records import DEPENDS_ON, SAID_SIZE
 
 KINDS = ("state", "event", "plan", "passing", "instruction")
 WHOSE = ("me", "other", "thing")
+SUPPORT = ("unsupported", "passing", "lasting")
 VERDICTS = ("compatible", "repeat", "stated", "implied", "knock_on")
 
 TOPICS = (
@@ -88,3 +91,9 @@ RELEVANCE_OUTPUTS = {
     "core": 1,
     "presumes": 1,
 }
+
+
+def topics_unsettled(implications: Iterable[str]) -> set[str]:
+    """Their own topics, and those that rest on them."""
+    own = {IMPLICATIONS[tag][0] for tag in implications}
+    return own | {topic for topic, needs in DEPENDS_ON.items() if own.intersection(needs)}

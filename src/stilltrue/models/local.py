@@ -27,7 +27,7 @@ Model = TypeVar("Model")
 # Models hold no user data and are costly to load, so every Memory in a process shares them.
 _loaded: dict[tuple[Any, ...], Any] = {}
 _loading = threading.Lock()
-_ANSWERING = (Embedder, Linker)  # the others only read what is new
+_ANSWERING = (Embedder, Linker, Relevance)  # the others only read what is new
 _IDLE_SECONDS = 300
 # To free the writer after a fork would hang.
 _inherited: list[Any] = []

@@ -34,8 +34,6 @@ _IRREGULAR = dict(
         thought:think told:tell took:take went:go won:win wore:wear written:write wrote:write""",
     )
 )
-_NUMBERS = re.findall(r"\w+", "two three four five six seven eight nine ten eleven twelve")
-_COUNT = re.compile(rf"\b(\d[\d,.]{{0,15}}|{'|'.join(_NUMBERS)})(?=((?: [a-z]+){{1,3}}))")
 _local = threading.local()  # a stemmer must not be shared between threads
 
 
@@ -58,16 +56,3 @@ def terms(text: str) -> list[str]:
 @lru_cache(maxsize=4096)
 def term_set(statement: str) -> frozenset[str]:
     return frozenset(terms(statement))
-
-
-def counts(text: str) -> dict[str, set[str]]:
-    """The numbers in a text, by the words after each: "three trips" gives {"trip": {"3"}}."""
-    found: dict[str, set[str]] = {}
-    for number, thing in _COUNT.findall(text.lower()):
-        digits = str(_NUMBERS.index(number) + 2) if number in _NUMBERS else number.replace(",", "")
-        counted = terms(thing)
-        # Spans of time grow by themselves, with nothing having changed.
-        if counted and counted[0] not in ("day", "week", "month", "year"):
-            for term in counted:
-                found.setdefault(term, set()).add(digits)
-    return found

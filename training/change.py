@@ -1,0 +1,106 @@
+"""Fit the decision on change: which pairs are judged, the chance of a change, and its thresholds.
+
+It reads the shipped linker and judge, so run it whenever either changes. It uses only examples
+that neither was trained on.
+"""
+
+import argparse
+from pathlib import Path
+
+import examples
+import numpy as np
+import torch
+from corpus import CHANGES, Pair
+from examples import Examples
+from heads import logistic, save
+
+from stilltrue.consolidate.change import verdicts_on
+from stilltrue.consolidate.draft import IMPLIED, encode
+from stilltrue.models.change import Signs, evidence
+from stilltrue.models.labels import topics_unsettled
+from stilltrue.models.local import Models
+
+REACHED = 0.95  # the share of changes that are to get as far as the judge
+MOST_JUDGED = 10  # for one new fact, so that its cost stays level as the memory grows
+SUPERSEDED_RIGHTLY, DOUBTED_RIGHTLY = 0.96, 0.68  # each threshold is the lowest that gives this
+LOWEST_TO_SUPERSEDE = 0.8  # the timelines' facts are cleaner than real ones
+HIGHEST_TO_DOUBT = 0.45  # and their marks miss some changes, which then count as wrong doubts
+CONFIRM = 0.8
+
+
+def lived(known: Examples) -> list[Pair]:
+    """Every pair of half the held-out timelines, so that changes are as rare as in a life."""
+    return [
+        Pair(earlier.statement, fact.statement, fact.marks.get(earlier.number, "compatible"))
+        for timeline in [each for each in known.timelines if each.held_out][::2]
+        for fact, before in timeline.steps()
+        for earlier in before
+    ]
+
+
+def signs_of(models: Models, pairs: list[Pair]) -> np.ndarray:
+    texts = sorted({each.text for pair in pairs for each in (pair.earlier, pair.later)})
+    read = dict(zip(texts, encode(models, texts), strict=True))
+    rows = []
+    for pair in pairs:
+        (old, before), (new, after) = read[pair.earlier.text], read[pair.later.text]
+        unsettled = topics_unsettled(tag for tag, p in new.implies.items() if p >= IMPLIED)
+        link, similarity = before.earlier @ after.later, before.meaning @ after.meaning
+        rows.append(Signs(link, similarity, new.news, old.topic in unsettled))
+    return np.array(rows, dtype=np.float32)
+
+
+def fitted(rows: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, float]:
+    model = logistic(torch.tensor(rows).float(), torch.tensor(truth).float())
+    return model.weight.detach().numpy()[0], model.bias.item()
+
+
+def is_among(pairs: list[Pair], verdicts: tuple[str, ...]) -> np.ndarray:
+    return np.array([pair.verdict in verdicts for pair in pairs])
+
+
+def fit(models: Models, known: Examples) -> None:
+    pairs = lived(known)
+    signs, changed = signs_of(models, pairs), is_among(pairs, CHANGES)
+    weights, bias = fitted(signs, changed)
+    prospects = signs @ weights + bias
+    floor = float(np.quantile(prospects[changed], 1 - REACHED))
+    judged = [p for p, odds in zip(pairs, prospects, strict=True) if odds >= floor]
+    print(f"{len(judged)} of {len(pairs)} pairs are judged")
+
+    pairs = judged
+    verdicts = verdicts_on(models, [(p.earlier.text, p.later.text) for p in pairs], CONFIRM)
+    rows, changed = evidence(verdicts, signs_of(models, pairs)), is_among(pairs, CHANGES)
+    whether = fitted(rows, changed)
+    how = fitted(rows[changed], is_among(pairs, ("stated",))[changed])
+    chance, stated = (1 / (1 + np.exp(-(rows @ w + b))) for w, b in (whether, how))
+    bars = [step / 100 for step in range(10, 100)]
+    supersede = next(
+        bar
+        for bar in bars
+        if bar >= LOWEST_TO_SUPERSEDE
+        and changed[(chance >= bar) & (stated >= 0.5)].mean() >= SUPERSEDED_RIGHTLY
+    )
+    rest = (chance < supersede) | (stated < 0.5)
+    doubt = next(
+        bar
+        for bar in bars
+        if bar >= HIGHEST_TO_DOUBT or changed[rest & (chance >= bar)].mean() >= DOUBTED_RIGHTLY
+    )
+    raised = chance >= doubt
+    print(f"{changed[raised].mean():.0%} right, {raised[changed].mean():.0%} found")
+    arrays = {
+        "prospect.weight": weights,
+        "prospect.bias": np.array([bias]),
+        "chance.weight": np.column_stack([whether[0], how[0]]),
+        "chance.bias": np.array([whether[1], how[1]]),
+    }
+    thresholds = {"worth_judging": floor, "most_judged": MOST_JUDGED, "supersede": supersede}
+    tensors = {name: torch.tensor(array).float() for name, array in arrays.items()}
+    save(tensors, thresholds | {"doubt": doubt, "confirm": CONFIRM}, "change")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("data", type=Path, help="the folder of public data sets")
+    fit(Models(), examples.load(parser.parse_args().data))
