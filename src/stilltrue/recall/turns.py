@@ -218,7 +218,10 @@ class Turns:
             own = [(max(a, c), min(b, d)) for a, b in excerpt.spans for c, d in sorted(set(told))]
             excerpt = replace(excerpt, spans=[(a, b) for a, b in own if a < b], borrowed=None)
         asked = self._query.terms
-        bar = RELEVANT if excerpt.borrowed else self._request.bar(excerpt.episode)
+        episode, request = excerpt.episode, self._request
+        # No fact speaks yet for a turn that awaits consolidation.
+        unread = not request.is_impersonal and self._view.store.queue.holds(episode.id)
+        bar = RELEVANT if excerpt.borrowed or unread else request.bar(episode)
         if similarity < bar:
             shared = set(asked).intersection(terms(excerpt.text))
             if len(shared) < max(len(asked), 1) * (0.5 if bar <= RELEVANT else 1):
