@@ -33,6 +33,8 @@ def add_essentials(ratings: Ratings, lines: Lines) -> None:
     for each in ratings.best(critical | (table["locked"] & current), rank):
         if each.fact.status == "doubted":
             lines.outdated("essential", each)
+        elif each.fact.is_finding and not each.fact.locked:
+            lines.related(each)
         elif each.critical or not each.sensitive:
             lines.lasting("essential", each.fact)
         elif each.allowed:
@@ -45,7 +47,8 @@ def add_profile(ratings: Ratings, lines: Lines, page: Sections) -> None:
     most = MOST_TOKENS / max(page.budget, 1)
 
     def unshown(rated: Iterable[Rated]) -> Iterable[Rated]:
-        return (each for each in rated if each.fact.id not in page.facts)
+        """An agent's finding is not the user's word, and is no part of the profile."""
+        return (e for e in rated if e.fact.id not in page.facts and not e.fact.is_finding)
 
     def fill(section: str, rated: Iterable[Rated], share: float) -> None:
         misfits = 0
@@ -62,6 +65,9 @@ def add_profile(ratings: Ratings, lines: Lines, page: Sections) -> None:
         lines.brief(each.fact) for each in unshown(ratings.best(state))
     ):
         fill("current", ratings.best(state, table["standing"]), 1.0)
+        for each in ratings.best(state):
+            if each.fact.is_finding and each.fact.id not in page.facts:
+                lines.related(each)
         return
     share = min(PROFILE, most)
     share = max(share, page.used_by_stable / max(page.budget, 1) + share * _BESIDE_INSTRUCTIONS)
