@@ -169,7 +169,7 @@ def test_injected_context_is_never_learned_back(memory, fire, transcript):
         fire(name)
     assert memory.backlog().unconsolidated == 3
     memory.consolidate()
-    assert memory.facts(None) == [fact_with(memory, "Leeds"), fact_with(memory, "bees")]
+    assert memory.facts(None) == [fact_with(memory, "bees"), fact_with(memory, "Leeds")]
     assert len(memory.why(fact.id).history) == 1
 
 

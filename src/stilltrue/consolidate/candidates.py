@@ -16,6 +16,7 @@ from stilltrue.state.fact_cache import FactCache
 
 # A repeat has no link to what it repeats, so the most alike are compared too.
 SIMILAR, MOST_SIMILAR = 0.6, 2
+MOST_UNSETTLED = 3  # a knock-on may have no link at all, so its topic is searched too
 _MOST_SCANNED = 400
 
 
@@ -82,8 +83,10 @@ def find(
 
     similar = best(similarity, SIMILAR, MOST_SIMILAR, alike)
     earlier = best(prospects(as_earlier), limits.worth_judging, limits.most_judged, held)
+    earlier += best(np.where(unsettled, outdates, -2), -1, MOST_UNSETTLED, held)
     earlier += [fact for fact in similar if fact.said_at <= said_at]
     later = best(prospects(as_later), limits.worth_judging, limits.most_judged, came_later)
+    later += best(np.where(unsettling, outdated_by, -2), -1, MOST_UNSETTLED, came_later)
     later += [fact for fact in similar if fact.confirmed_at > said_at]
     if only:
         earlier, later = [only], []
