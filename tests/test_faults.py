@@ -195,7 +195,7 @@ def test_an_interrupted_download_is_not_taken_for_a_model(memory, tmp_path):
         finally:
             hub.shutdown()
     assert memory.backlog().unindexed == 0
-    [weights] = (tmp_path / "hub").rglob("model.safetensors")
+    [weights] = (tmp_path / "hub").glob(f"*{Path(EMBEDDER.name).name}/**/model.safetensors")
     assert weights.read_bytes() == (EMBEDDER.fetch() / weights.name).read_bytes()
 
 

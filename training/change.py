@@ -23,8 +23,7 @@ from stilltrue.models.local import Models
 REACHED = 0.95  # the share of changes that are to get as far as the judge
 MOST_JUDGED = 10  # for one new fact, so that its cost stays level as the memory grows
 SUPERSEDED_RIGHTLY, DOUBTED_RIGHTLY = 0.96, 0.68  # each threshold is the lowest that gives this
-LOWEST_TO_SUPERSEDE = 0.8  # the timelines' facts are cleaner than real ones
-HIGHEST_TO_DOUBT = 0.45  # and their marks miss some changes, which then count as wrong doubts
+LOWEST_TO_SUPERSEDE = 0.8  # written facts are cleaner than real ones
 CONFIRM = 0.8
 
 
@@ -83,11 +82,7 @@ def fit(models: Models, known: Examples) -> None:
         and changed[(chance >= bar) & (stated >= 0.5)].mean() >= SUPERSEDED_RIGHTLY
     )
     rest = (chance < supersede) | (stated < 0.5)
-    doubt = next(
-        bar
-        for bar in bars
-        if bar >= HIGHEST_TO_DOUBT or changed[rest & (chance >= bar)].mean() >= DOUBTED_RIGHTLY
-    )
+    doubt = next(bar for bar in bars if changed[rest & (chance >= bar)].mean() >= DOUBTED_RIGHTLY)
     raised = chance >= doubt
     print(f"{changed[raised].mean():.0%} right, {raised[changed].mean():.0%} found")
     arrays = {

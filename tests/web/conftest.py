@@ -16,7 +16,7 @@ expect.set_options(timeout=30_000)
 # Each statement, with how many days ago it was made. They are kept as they are, with no extractor.
 LIFE = [
     (1800, "I live in Chicago."),
-    (1400, "I live in Denver now."),
+    (1400, "I moved to Denver."),
     (700, "I'm learning Spanish."),
     (410, PORTLAND),
     (380, "I am allergic to peanuts."),

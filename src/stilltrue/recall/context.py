@@ -77,9 +77,20 @@ class Composer:
         if not request.is_impersonal:
             self._check_in(current)
             self._needed(current, BEFORE_EXCERPTS if request.recalls else 1.0)
+        self._findings(current)
         add_insights(view, ratings, page)
         self._turns.add_excerpts()
         return page.finish(known)
+
+    def _findings(self, current: Mask) -> None:
+        """What an agent found out bears on requests that need nothing personal, too."""
+        ratings = self._ratings
+        near = (
+            current & ratings.allowed & ratings.table["reported"] & (ratings.relevance >= RELEVANT)
+        )
+        for each in islice(ratings.best(near, ratings.relevance), MOST_NEEDED):
+            if each.fact.is_finding and each.fact.id not in self._page.facts:
+                self._lines.related(each)
 
     def _check_in(self, current: Mask) -> None:
         """At most one question, when its topic comes up, and in one sitting only."""
