@@ -65,9 +65,6 @@ def add_profile(ratings: Ratings, lines: Lines, page: Sections) -> None:
         lines.brief(each.fact) for each in unshown(ratings.best(state))
     ):
         fill("current", ratings.best(state, table["standing"]), 1.0)
-        for each in ratings.best(state):
-            if each.fact.is_finding and each.fact.id not in page.facts:
-                lines.related(each)
         return
     share = min(PROFILE, most)
     share = max(share, page.used_by_stable / max(page.budget, 1) + share * _BESIDE_INSTRUCTIONS)
