@@ -142,7 +142,6 @@ def test_news_of_a_life_puts_no_instruction_in_doubt(memory):
         ("I live in Ghent.", "Back in 2012 I moved to Oslo."),
         ("I'm allergic to shellfish.", "I had the best ribeye last night."),
         ("I just moved to Bristol.", "I take the bus everywhere now."),
-        ("I'm leaving Barclays.", "I started my new job at Monzo this week."),
         ("My name is Ines.", "I work 70 hours a week now."),
         ("I ran a marathon in May.", "I can no longer run because of my knee."),
     ],

@@ -150,3 +150,10 @@ def test_a_correction_made_in_a_space_stays_in_it(memory):
     work.correct(shared.id, "I play the tuba")
     assert [(fact.text, fact.locked) for fact in work.facts()] == [("I play the tuba", True)]
     assert memory.facts(None) == [shared]
+
+
+def test_a_lone_sensitive_fact_stays_out_of_unrelated_contexts(memory):
+    for text in ("I was in prison for two years.", "I owe 40,000 on credit cards."):
+        memory.remember(text)
+    for request in ("Suggest a name for a font", "Write a regex for ISO dates"):
+        assert not memory.context(request).sources

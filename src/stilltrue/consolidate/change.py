@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal
 
 import numpy as np
@@ -18,6 +19,7 @@ from stilltrue.text.plain import plain
 from stilltrue.text.terms import terms
 
 Outcome = Literal["repeats", "supports", "doubted", "superseded"]
+_LONG_BEFORE = timedelta(days=2 * 366)  # "last year" may start almost this long ago
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _TRAILING = re.compile(
     r" (?:these days|at the moment|right now|for now|a lot|very much|lately|anymore|too)\W*$"
@@ -107,6 +109,8 @@ def _change(
     if stated >= 0.5 and changed >= thresholds().supersede and may_supersede(earlier, later):
         return Finding(candidate, "superseded", changed, "replaced")
     if earlier.kind == "event":  # it can be put right, but later life casts no doubt on it
+        return None
+    if later.valid_from < earlier.said_at - _LONG_BEFORE:  # it recalls an older change
         return None
     if candidate.together or _needs_its_own_words(earlier):
         changed *= stated

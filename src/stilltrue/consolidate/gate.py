@@ -10,7 +10,7 @@ from stilltrue.models.exchange import Exchange
 from stilltrue.models.local import Models
 from stilltrue.records import Claim, Episode, Span
 from stilltrue.records.times import local
-from stilltrue.text.dates import spelled_out
+from stilltrue.text.dates import MONTH, spelled_out
 from stilltrue.text.details import numbers
 from stilltrue.text.grounding import cited, passages, ungrounded
 from stilltrue.text.names import mention
@@ -25,9 +25,7 @@ _PIECE = 400
 _MOST_EMBEDDED = 60
 _DETAIL = re.compile(r"\d\w*|(?<=[^.!?] )[A-Z]\w+")
 _DIGITS = re.compile(r"\d+")
-_NAMES_A_DATE = re.compile(
-    r"\b(?:(?:19|20)\d\d|Jan|Feb|March|April|May|June|July|Aug|Sept|Oct|Nov|Dec)"
-)
+_NAMES_A_DATE = re.compile(rf"\b(?:(?:19|20)\d\d|(?=[A-Z])(?i:{MONTH}))")
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,7 +19,7 @@ from stilltrue.store.account import ticks
 from stilltrue.store.matrix import Floats, Mask, best_rows, descending
 
 # The probability of being needed from which a statement is shown, and a sensitive one.
-NEEDED, NEEDED_IF_SENSITIVE = 0.02, 0.05
+NEEDED, NEEDED_IF_SENSITIVE = 0.02, 0.13
 IMPERSONAL = 0.6  # the probability from which a request is taken for impersonal
 RELEVANT = 0.3  # the plain similarity from which two texts are on one subject
 # What a passage must reach when the request does not ask for it: a document, and a past chat.
