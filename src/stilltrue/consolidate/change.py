@@ -110,7 +110,7 @@ def _change(
         return Finding(candidate, "superseded", changed, "replaced")
     if earlier.kind == "event":  # it can be put right, but later life casts no doubt on it
         return None
-    if later.valid_from < earlier.said_at - _LONG_BEFORE:  # it recalls an older change
+    if earlier.said_at - later.valid_from > _LONG_BEFORE:  # it recalls an older change
         return None
     if candidate.together or _needs_its_own_words(earlier):
         changed *= stated
