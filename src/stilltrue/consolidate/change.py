@@ -9,7 +9,7 @@ import numpy as np
 
 from stilltrue.consolidate.candidates import SIMILAR, Candidate
 from stilltrue.models.change import chances, prospects, thresholds
-from stilltrue.models.encoder import Floats
+from stilltrue.models.encoder import Floats, sigmoid
 from stilltrue.models.labels import VERDICTS
 from stilltrue.models.local import Models
 from stilltrue.records import Fact, Stages
@@ -53,7 +53,7 @@ def judge(
         return findings
     signs = np.array([candidate.signs for candidate, *_ in open_pairs], dtype=np.float32)
     if not stages.judge:
-        linked = zip(open_pairs, (1 / (1 + np.exp(-prospects(signs)))).tolist(), strict=True)
+        linked = zip(open_pairs, sigmoid(prospects(signs)).tolist(), strict=True)
         return findings + [
             Finding(candidate, "doubted", chance, "suggested")
             for (candidate, *_), chance in linked

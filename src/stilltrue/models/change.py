@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stilltrue.models.encoder import Floats
+from stilltrue.models.encoder import Floats, sigmoid
 from stilltrue.models.heads import head
 from stilltrue.models.labels import VERDICTS
 
@@ -56,5 +56,4 @@ def chances(verdicts: Floats, signs: Floats) -> Floats:
     """For each pair, the chance of a change, and that if there is one it was stated."""
     fitted = head("change")
     odds = evidence(verdicts, signs) @ fitted["chance.weight"] + fitted["chance.bias"]
-    shares: Floats = 1 / (1 + np.exp(-odds))
-    return shares
+    return sigmoid(odds)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stilltrue.models.encoder import Adapter, Encoder, Floats, clipped, softmax, unit
+from stilltrue.models.encoder import Adapter, Encoder, Floats, clipped, sigmoid, softmax, unit
 from stilltrue.models.heads import sensitive_from, sensitivity
 from stilltrue.models.labels import IMPLICATIONS, KINDS, LINKER_OUTPUTS, TOPICS, WHOSE
 from stilltrue.text.plain import plain
@@ -60,7 +60,7 @@ class Linker:
 
 def _description(text: str, outputs: Floats) -> Description:
     part = dict(zip(LINKER_OUTPUTS, np.split(outputs, _CUTS), strict=True))
-    implies, news = (1 / (1 + np.exp(-part[name])) for name in ("implies", "news"))
+    implies, news = (sigmoid(part[name]) for name in ("implies", "news"))
     kinds = softmax(part["kind"])
     # A passing state expires unasked, so that label needs more than a bare majority.
     kinds[KINDS.index("passing")] /= 3

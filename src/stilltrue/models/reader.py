@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from tokenizers import Tokenizer
 
-from stilltrue.models.encoder import Adapter, Encoder
+from stilltrue.models.encoder import Adapter, Encoder, sigmoid
 from stilltrue.models.exchange import Exchange
 from stilltrue.records import Bounds
 from stilltrue.text.plain import fold
@@ -85,5 +84,5 @@ class Reader:
             number, window = rows[row]
             for passage, tokens in window.tokens.items():
                 logit = self._adapter.head(states[tokens].mean(axis=0))[0]
-                found[number][passage] = float(1 / (1 + np.exp(-logit)))
+                found[number][passage] = float(sigmoid(logit))
         return [dict(sorted(each.items())) for each in found]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stilltrue.models.encoder import Adapter, Encoder, Floats, unit
+from stilltrue.models.encoder import Adapter, Encoder, Floats, sigmoid, unit
 from stilltrue.models.labels import RELEVANCE_OUTPUTS
 from stilltrue.text.plain import plain
 
@@ -53,4 +53,4 @@ def _ends(ids: list[int]) -> list[int]:
 
 
 def _probability(output: Floats) -> float:
-    return float(1 / (1 + np.exp(-_GAIN * output[0])))
+    return float(sigmoid(_GAIN * output[0]))
