@@ -4,12 +4,18 @@ import os
 import shutil
 import socket
 import subprocess
+import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 class Server:
@@ -20,8 +26,7 @@ class Server:
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(folder, self._user)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self._port = probe.getsockname()[1]
+        self._port = _free_port()
         self.url = f"postgresql://postgres@127.0.0.1:{self._port}"
         self.control("init", "-o", "--username=postgres --auth=trust --encoding=UTF8 --no-sync")
 
@@ -45,6 +50,30 @@ class Server:
             yield f"{self.url}/{name}"
         finally:
             self._run(f"DROP DATABASE {name} WITH (FORCE)")
+
+    @contextmanager
+    def pooler(self, url, mode):
+        """The address of that database through a PgBouncer."""
+        import psycopg
+
+        if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")):
+            (pytest.fail if os.environ.get("STILLTRUE_CI") else pytest.skip)("No pgbouncer.")
+        port, settings = _free_port(), Path(self._folder, "pgbouncer.ini")
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._port} user=postgres\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = any\npool_mode = {mode}\n"
+        )
+        pooled = url.replace(f":{self._port}/", f":{port}/")
+        with subprocess.Popen([program, "--quiet", settings], user=self._user) as process:
+            try:
+                while process.poll() is None:
+                    with suppress(psycopg.OperationalError), psycopg.connect(pooled):
+                        break
+                    time.sleep(0.05)
+                yield pooled
+            finally:
+                process.kill()
 
     def _run(self, statement):
         import psycopg

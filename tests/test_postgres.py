@@ -46,6 +46,16 @@ def test_it_outlives_a_restart_of_the_database(postgres, memory):
     assert [hit.text for hit in memory.search("keep")] == ["I keep bees."]
 
 
+def test_a_pooler_serves_in_session_mode_and_is_refused_in_transaction_mode(postgres, memory):
+    url = os.environ["STILLTRUE_STORE"]
+    with postgres.pooler(url, "session") as pooled, Memory(pooled) as through:
+        through.add("I keep bees.")
+    assert [hit.text for hit in memory.search("bees")] == ["I keep bees."]
+    refused = pytest.raises(StoreError, match="transaction mode")
+    with postgres.pooler(url, "transaction") as pooled, refused:
+        Memory(pooled)
+
+
 def test_a_worker_that_loses_its_claim_cannot_write(postgres, memory, sql):
     store = memory._store
     with pytest.raises(StoreError), store.working():
