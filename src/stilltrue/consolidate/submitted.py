@@ -12,7 +12,7 @@ from stilltrue.importers.fields import as_time
 from stilltrue.models.exchange import Exchange
 from stilltrue.models.local import Models
 from stilltrue.policy.llm_input import Dialogue
-from stilltrue.policy.spaces import is_personal
+from stilltrue.policy.spaces import is_personal, is_repository
 from stilltrue.records import OWNER, REPORTED, Claim, Episode, Fact, Scope, Span, new_id
 from stilltrue.store import Store
 from stilltrue.text.checkins import only_echoes
@@ -83,7 +83,11 @@ def reported_statement(
         claims = gate.unless_numbers_differ(claims, episodes)
     draft = _draft(models, Words(text, said, evidence, claims, author), now)
     cited = [each for each in episodes if any(span.episode == each.id for span in evidence)]
-    return cited, replace(draft, fact=replace(draft.fact, basis="reported"))
+    fact = replace(draft.fact, basis="reported")
+    if fact.kind == "instruction" and is_repository(fact.space):
+        # A project's convention. It is shown there as the agent's report, never as an order.
+        fact = replace(fact, kind="state")
+    return cited, replace(draft, fact=fact)
 
 
 def finding(
