@@ -61,6 +61,7 @@ def load(data: Path) -> Examples:
     turns += exchanges.told(hints, 2200) + exchanges.told(
         [s for s in lived if s.kind != "passing"], len(lived) // 4
     )
+    turns += exchanges.pasted_replies(data, turns, 1200)
     return Examples(
         written=[p for p in written if not corpus.held_out(p.earlier.text)],
         judged=[p for p in judged if not corpus.held_out(p.earlier.text)],

@@ -79,13 +79,53 @@ def written() -> list[Turn]:
     return found
 
 
-def sharegpt(data: Path) -> list[list[Exchange]]:
-    """Each chat's exchanges, those that are set aside first."""
+def _chats(data: Path) -> list[list[tuple[str, str]]]:
+    """ShareGPT's roles and texts, the chats that are set aside first."""
     with gzip.open(data / "sharegpt/chats.jsonl.gz", "rt", encoding="utf-8") as lines:
         chats = [json.loads(line) for line in lines]
     chats.sort(key=lambda chat: hashlib.sha256(chat["id"].encode()).hexdigest())
-    turns = ([(m["role"], m["content"]) for m in chat["messages"]] for chat in chats)
-    return [[exchange for _, exchange in exchanges_of(each)] for each in turns]
+    return [[(m["role"], m["content"]) for m in chat["messages"]] for chat in chats]
+
+
+def sharegpt(data: Path) -> list[list[Exchange]]:
+    return [[exchange for _, exchange in exchanges_of(chat)] for chat in _chats(data)]
+
+
+def pasted_replies(data: Path, turns: Sequence[Turn], count: int) -> list[Turn]:
+    """ChatGPT's letters, adverts and stories, pasted as a turn, at times after a true statement.
+
+    Real pastes are longer and more varied than written ones, and too few to learn from.
+    """
+    replies = (t for chat in _chats(data)[SET_ASIDE:] for role, t in chat if role != "user")
+    texts = [
+        text
+        for reply in replies
+        for text in _runs_of_lines(reply)
+        if speaks_of_oneself(text) and "```" not in text and "AI" not in text
+    ]
+    statements = [t for t in turns if t.facts and not t.exchange.asked and not t.held_out]
+    wrappers, found = corpus.table("wrappers"), []
+    for text in random.sample(texts, min(count, len(texts))):
+        request, place = random.choice(wrappers)
+        joint = random.choice(("\n\n", "\n", " "))
+        wrapped = joint.join((request, text) if place == "before" else (text, request))
+        if place == "before" and random.random() < 0.25:
+            own = random.choice(statements)
+            found.append(Turn(Exchange(f"{own.exchange.turn} {wrapped}"), own.facts, "pasted"))
+        else:
+            bare = len(text.split()) > 70 and random.random() < 0.4
+            before = random.choice(turns).exchange
+            found.append(Turn(replace(before, turn=text if bare else wrapped), (), "pasted"))
+    return found
+
+
+def _runs_of_lines(text: str) -> Iterator[str]:
+    run = ""
+    for line in text.splitlines(keepends=True)[1:]:  # the first is the assistant's own remark
+        run += line
+        if len(run.split()) > random.randint(25, 200):
+            yield run.strip()
+            run = ""
 
 
 def unlabelled(data: Path) -> dict[str, list[Exchange]]:
