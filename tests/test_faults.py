@@ -200,7 +200,10 @@ def test_an_interrupted_download_is_not_taken_for_a_model(memory, tmp_path):
 
 
 # The embedder stands in for the large models, which no test may download.
-USED_ONCE = "from stilltrue.models import cache, hub; cache.used_once = lambda: {hub.EMBEDDER.name}"
+USED_ONCE = (
+    "from stilltrue.models import cache, hub; "
+    "cache.DISPOSABLE, cache.adapters_on = {hub.EMBEDDER.name}, lambda base: []"
+)
 
 
 def test_weights_that_are_used_once_are_deleted_and_needed_again_only_after_damage(
@@ -227,13 +230,31 @@ def test_weights_that_are_used_once_are_deleted_and_needed_again_only_after_dama
     assert "Cannot download model.safetensors" in offline and "STILLTRUE_MODELS" in offline
 
 
+def test_a_download_stays_until_the_last_of_its_models_is_built(tmp_path):
+    def weights_left_by(program):
+        before = "from stilltrue.models import cache, hub, local"
+        program = f"{before}; cache.DISPOSABLE = {{hub.EMBEDDER.name}}; local.Models().{program}"
+        subprocess.run([sys.executable, "-c", program], env=os.environ | environment, check=True)
+        return len(list(tmp_path.rglob("*.safetensors")))
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
+        hub.cut, environment = False, downloading(hub.server_port, tmp_path)
+        try:
+            assert weights_left_by("embedder.embed(['bees'])") == 1
+            assert weights_left_by("relevance.said(['bees'])") == 0
+        finally:
+            hub.shutdown()
+
+
 @pytest.mark.parametrize("place", ["the Hub's cache", "STILLTRUE_MODELS"])
 def test_weights_that_the_user_had_are_never_deleted(tmp_path, monkeypatch, place):
     repository = f"models--{EMBEDDER.name.replace('/', '--')}/snapshots/{EMBEDDER.revision}"
     own = tmp_path / (EMBEDDER.name if place == "STILLTRUE_MODELS" else repository)
     shutil.copytree(EMBEDDER.fetch(), own)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr("stilltrue.models.cache.used_once", lambda: {EMBEDDER.name})
+    monkeypatch.setattr("stilltrue.models.cache.DISPOSABLE", {EMBEDDER.name})
+    monkeypatch.setattr("stilltrue.models.cache.adapters_on", lambda base: [])
     monkeypatch.setenv("STILLTRUE_MODELS", str(tmp_path) * (place == "STILLTRUE_MODELS"))
     monkeypatch.setenv("STILLTRUE_CACHE", str(tmp_path / "cache"))
     Embedder(EMBEDDER).embed(["I keep bees."])

@@ -6,7 +6,7 @@ from conftest import day, fact_with
 
 from stilltrue import AccessError, InputError, Memory, ModelError, NotFoundError
 from stilltrue.cli import main
-from stilltrue.models.encoder import Adapter
+from stilltrue.models.adapter import Adapter
 from stilltrue.models.heads import head
 from stilltrue.models.requests import RequestReader
 

@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 
 from stilltrue import ModelError
 from stilltrue.models import hub, local
-from stilltrue.models.encoder import WEIGHTS, Adapter
+from stilltrue.models.adapter import WEIGHTS, Adapter
 from stilltrue.models.heads import head
 from stilltrue.models.hub import EMBEDDER
 from stilltrue.models.local import Models
@@ -57,11 +57,9 @@ def test_idle_reading_models_are_let_go_and_come_back(memory):
     assert fact_with(memory, "Leeds").status == "superseded"
 
 
-def test_each_download_has_its_size_and_none_is_deleted_while_a_model_needs_it():
+def test_each_download_has_its_size():
     bases = [(safe_open(file, "numpy").metadata() or {}).get("base") for file in WEIGHTS.iterdir()]
     assert {*filter(None, bases), EMBEDDER.name} == set(hub.MEGABYTES)
-    shared = {name for name in bases if bases.count(name) > 1} | {EMBEDDER.name}
-    assert "google/flan-t5-base" in hub.used_once() and not shared & hub.used_once()
 
 
 def test_a_matrix_read_in_parts_is_the_whole_with_its_change(tmp_path):

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from stilltrue.models.encoder import WEIGHTS, Adapter
+from stilltrue.models.adapter import WEIGHTS, Adapter
 from stilltrue.models.local import Models
 from stilltrue.models.naming import signs
 

@@ -11,7 +11,7 @@ import writer
 from adapter import Adapted, resume
 from safetensors.torch import load_file
 
-from stilltrue.models.encoder import Adapter
+from stilltrue.models.adapter import Adapter
 from stilltrue.models.labels import SUPPORT
 from stilltrue.models.local import Models
 from stilltrue.models.reader import windows

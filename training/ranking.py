@@ -17,7 +17,7 @@ from safetensors.numpy import save_file
 from sklearn.linear_model import LogisticRegression
 
 from stilltrue.models import ranking
-from stilltrue.models.encoder import WEIGHTS, Adapter
+from stilltrue.models.adapter import WEIGHTS, Adapter
 from stilltrue.models.local import Models
 from stilltrue.models.ranking import Signs
 from stilltrue.text.terms import term_set, terms

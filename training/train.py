@@ -12,9 +12,9 @@ import relevance
 import requests_to_forget
 import writer
 
+from stilltrue.models.adapter import WEIGHTS
 from stilltrue.models.hub import EMBEDDER, Checkpoint
 
-WEIGHTS = Path(__file__).parent.parent / "src/stilltrue/models/weights"
 MINILM = Checkpoint(
     "sentence-transformers/all-MiniLM-L12-v2", "a50ef00143b4d5391434df20ae11632588ac25be"
 )

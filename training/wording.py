@@ -19,7 +19,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, embedding_bag
 
-from stilltrue.models.encoder import WEIGHTS
+from stilltrue.models.adapter import WEIGHTS
 from stilltrue.models.local import Models
 from stilltrue.models.wording import BUCKETS, grams, with_length
 from stilltrue.text.terms import terms

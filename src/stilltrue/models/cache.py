@@ -17,7 +17,8 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from stilltrue.errors import ModelError
-from stilltrue.models.hub import WEIGHTS, Checkpoint, NotDownloadedError, may_download, used_once
+from stilltrue.models.adapter import Adapter, adapters_on
+from stilltrue.models.hub import DISPOSABLE, WEIGHTS, Checkpoint, NotDownloadedError, may_download
 
 Loaded = TypeVar("Loaded")
 
@@ -30,6 +31,7 @@ _HOOK_SECONDS = 5  # that one who may not download waits for another's build
 
 def prepared(
     base: Checkpoint,
+    adapter: Adapter | None,
     recipe: tuple[object, ...],
     build: Callable[[Path, Path], None],
     load: Callable[[Path], Loaded],
@@ -43,10 +45,13 @@ def prepared(
     when it was built.
     """
     cache = Path(os.environ.get("STILLTRUE_CACHE") or user_cache_path("stilltrue"))
-    folder = cache / hashlib.sha256(repr((base.identity(), *recipe)).encode()).hexdigest()[:20]
+    made_of = base.identity(), adapter and adapter.identity, *recipe
+    folder = cache / hashlib.sha256(repr(made_of).encode()).hexdigest()[:20]
 
     def fill(weights: Path, scratch: Path) -> None:
         build(weights, scratch)
+        if adapter:
+            (scratch / adapter.identity).touch()  # tells `_build` that this one is done
         give_back_memory()
         (scratch / _EXPECTED).write_text(json.dumps(probe(load(scratch))), encoding="utf-8")
         give_back_memory()
@@ -96,7 +101,7 @@ def _ensure(base: Checkpoint, folder: Path, fill: Callable[[Path, Path], None]) 
 
 
 def _build(base: Checkpoint, folder: Path, fill: Callable[[Path, Path], None]) -> None:
-    """Weights that are used once come into a folder of our own, so none but ours are deleted."""
+    """Weights that will be deleted come into a folder of our own, so none but ours are deleted."""
     from filelock import FileLock  # it brings asyncio, which a cold start does without
 
     cache, patience = folder.parent, -1 if may_download() else _HOOK_SECONDS
@@ -105,12 +110,13 @@ def _build(base: Checkpoint, folder: Path, fill: Callable[[Path, Path], None]) -
     with FileLock(f"{download}.lock", patience):
         if folder.is_dir():
             return
-        weights = base.file(WEIGHTS, download if base.name in used_once() else None)
+        weights = base.file(WEIGHTS, download if base.name in DISPOSABLE else None)
         with FileLock(cache / "build.lock", patience):
             if not folder.is_dir():
                 _filled(cache / "partial", partial(fill, weights)).rename(folder)
                 _prune(cache)
-        shutil.rmtree(download, ignore_errors=True)
+        if all(any(cache.glob(f"*/{each.identity}")) for each in adapters_on(base)):
+            shutil.rmtree(download, ignore_errors=True)
 
 
 def _filled(scratch: Path, fill: Callable[[Path], None]) -> Path:

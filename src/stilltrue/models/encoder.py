@@ -1,7 +1,6 @@
 """Run a public encoder on onnxruntime, with or without one of the shipped adapters."""
 
 import hashlib
-import json
 import os
 import threading
 import time
@@ -9,23 +8,21 @@ import weakref
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime.capi import onnxruntime_pybind11_state as faults
-from safetensors import safe_open
 from tokenizers import Encoding, Tokenizer
 
 from stilltrue.errors import InputError, ModelError
+from stilltrue.models.adapter import Adapter
 from stilltrue.models.cache import prepared
-from stilltrue.models.hub import ADAPTERS, Checkpoint, damaged
+from stilltrue.models.hub import Checkpoint, damaged
 from stilltrue.models.tensors import Tensors
 
 Floats = NDArray[np.float32]
 
-WEIGHTS = ADAPTERS
 GRAPH_VERSION = 3
 # Batches of about this many tokens fit the processor's cache and still keep it busy.
 _BATCH_TOKENS = 512
@@ -39,29 +36,6 @@ _encoders: "list[weakref.ref[Encoder]]" = []
 _last_reading: float | None = None  # when a model last ran for more than a query
 
 onnxruntime.disable_telemetry_events()
-
-
-class Adapter:
-    """A low-rank change to a public model, with any linear head. `training/` makes them."""
-
-    def __init__(self, name: str) -> None:
-        self.path = WEIGHTS / f"{name}.safetensors"
-        with safe_open(self.path, "numpy") as file:
-            self._about, names = file.metadata(), file.keys()
-            if "head.weight" in names:
-                self.matrix = file.get_tensor("head.weight").astype(np.float32).T
-                self.offset = file.get_tensor("head.bias").astype(np.float32)
-            sample = self.matrix if "head.weight" in names else file.get_tensor(max(names))
-        self.base = Checkpoint(self._about["base"], self._about["revision"])
-        self.identity = hashlib.sha256(sample.tobytes()).hexdigest()[:16]
-
-    def setting(self, name: str) -> Any:
-        """What was fitted together with the weights, such as a threshold."""
-        return json.loads(self._about[name])
-
-    def head(self, states: Floats) -> Floats:
-        outputs: Floats = states @ self.matrix + self.offset
-        return outputs
 
 
 class Encoder:
@@ -82,7 +56,8 @@ class Encoder:
                     base, adapter, first_token = self._recipe
                     session = self._sessions[quick] = prepared(
                         base,
-                        (GRAPH_VERSION, adapter and adapter.identity, first_token, quick),
+                        adapter,
+                        (GRAPH_VERSION, first_token, quick),
                         partial(_built, *self._recipe, quick),
                         partial(_loaded, quick=quick),
                         _probe,

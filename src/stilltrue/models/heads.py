@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from safetensors import safe_open
 
-from stilltrue.models.encoder import WEIGHTS, Floats, unit
+from stilltrue.models.adapter import WEIGHTS
+from stilltrue.models.encoder import Floats, unit
 
 
 class Head:

@@ -20,7 +20,8 @@ MEGABYTES = {
     "cross-encoder/nli-deberta-v3-base": 750,
     "google/flan-t5-base": 990,
 }
-ADAPTERS = Path(__file__).parent / "weights"
+# Of no more use once their models are built. A MiniLM is small, and also gives copies for queries.
+DISPOSABLE = frozenset(name for name in MEGABYTES if "MiniLM" not in name)
 _may_download = True
 _announced: set[str] = set()
 
@@ -42,18 +43,6 @@ def without_downloads() -> Iterator[None]:
 
 def may_download() -> bool:
     return _may_download
-
-
-def used_once() -> set[str]:
-    """The bases that give one model, and so are of no more use once it is built."""
-    from safetensors import safe_open
-
-    bases = []
-    for path in ADAPTERS.glob("*.safetensors"):
-        with safe_open(path, "numpy") as file:
-            bases.append((file.metadata() or {}).get("base"))
-    # A MiniLM also gives a quick copy, for queries.
-    return {name for name in MEGABYTES if bases.count(name) == 1 and "MiniLM" not in name}
 
 
 def damaged(path: Path) -> ModelError:

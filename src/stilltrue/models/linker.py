@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stilltrue.models.encoder import Adapter, Encoder, Floats, clipped, sigmoid, softmax, unit
+from stilltrue.models.adapter import Adapter
+from stilltrue.models.encoder import Encoder, Floats, clipped, sigmoid, softmax, unit
 from stilltrue.models.heads import sensitive_from, sensitivity
 from stilltrue.models.labels import IMPLICATIONS, KINDS, LINKER_OUTPUTS, TOPICS, WHOSE
 from stilltrue.text.plain import plain

@@ -8,9 +8,9 @@ from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from stilltrue.models import encoder
+from stilltrue.models.adapter import Adapter
 from stilltrue.models.cache import give_back_memory
 from stilltrue.models.embedder import Embedder
-from stilltrue.models.encoder import Adapter
 from stilltrue.models.exchange import Exchange
 from stilltrue.models.gate import Gate
 from stilltrue.models.heads import Head, head

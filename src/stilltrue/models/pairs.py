@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stilltrue.models.encoder import Adapter, Encoder, Floats, clipped, softmax
+from stilltrue.models.adapter import Adapter
+from stilltrue.models.encoder import Encoder, Floats, clipped, softmax
 from stilltrue.text.plain import plain
 
 

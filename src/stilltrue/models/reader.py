@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from tokenizers import Tokenizer
 
-from stilltrue.models.encoder import Adapter, Encoder, sigmoid
+from stilltrue.models.adapter import Adapter
+from stilltrue.models.encoder import Encoder, sigmoid
 from stilltrue.models.exchange import Exchange
 from stilltrue.records import Bounds
 from stilltrue.text.plain import fold

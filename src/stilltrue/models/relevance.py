@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stilltrue.models.encoder import Adapter, Encoder, Floats, sigmoid, unit
+from stilltrue.models.adapter import Adapter
+from stilltrue.models.encoder import Encoder, Floats, sigmoid, unit
 from stilltrue.models.labels import RELEVANCE_OUTPUTS
 from stilltrue.text.plain import plain
 

@@ -7,7 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from stilltrue.models.encoder import Adapter, Encoder, Floats, softmax
+from stilltrue.models.adapter import Adapter
+from stilltrue.models.encoder import Encoder, Floats, softmax
 from stilltrue.records import Asks, Bounds
 from stilltrue.text.plain import fold, sentences
 from stilltrue.text.wrappers import own_words

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from stilltrue.errors import ModelError
+from stilltrue.models.adapter import Adapter
 from stilltrue.models.cache import prepared
-from stilltrue.models.encoder import Adapter, threads, tokenizer_of
+from stilltrue.models.encoder import threads, tokenizer_of
 from stilltrue.models.tensors import Tensors
 from stilltrue.text.grounding import as_typed
 from stilltrue.text.plain import unaccented
@@ -31,8 +32,9 @@ class Writer:
     def _translator(self) -> Any:
         """Its worker thread does not survive a fork, and to call or free it then would hang."""
         if (process := os.getpid()) not in self._by_process:
-            base, recipe = self._adapter.base, (_VERSION, self._adapter.identity)
-            self._by_process[process] = prepared(base, recipe, self._build, _loaded, self._probe)
+            self._by_process[process] = prepared(
+                self._adapter.base, self._adapter, (_VERSION,), self._build, _loaded, self._probe
+            )
         return self._by_process[process]
 
     def write(self, prompts: Sequence[str], insist: bool = False) -> list[list[str]]:
