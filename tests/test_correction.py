@@ -201,3 +201,9 @@ def test_an_order_that_is_not_the_owners_or_names_no_fact_corrects_nothing(memor
     order(memory, message)
     assert memory.why(bees.id).fact.status == "current"
     assert memory.decisions() == memory.forgotten() == []
+
+
+def test_rejecting_a_correction_does_not_bring_back_the_words_that_were_wrong(memory, clock):
+    live(memory, clock, "I live in Leeds.", "I moved to Bristol.")
+    memory.reject(memory.correct(fact_with(memory, "Bristol").id, "I moved to Bath.").id)
+    assert [fact.text for fact in memory.facts()] == ["I live in Leeds."]

@@ -172,7 +172,10 @@ class Decisions:
     ) -> None:
         space = only_in or self._cache.space_of(cause)
         for other in self._cache.challenged_by(cause):
-            decision.record(other, "withdrawn", code, cause, space=space)
+            standing = self._cache.standing(other, space)
+            # Words that the user corrected were wrong, whatever becomes of the correction.
+            if not standing or standing.corrected_to != cause:
+                decision.record(other, "withdrawn", code, cause, space=space)
 
     def _renew_challenges_by(self, cause: Fact, decision: Decision, space: str | None) -> None:
         """A fact that comes back outdates again what it did, unless that was confirmed since."""
