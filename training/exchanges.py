@@ -35,7 +35,8 @@ class Turn:
 
     @property
     def held_out(self) -> bool:
-        return corpus.held_out(self.exchange.opening or self.exchange.earlier or self.exchange.turn)
+        first = self.exchange.opening or self.exchange.earlier or self.exchange.turn
+        return self.source == "tuning" or corpus.held_out(first)
 
     def telling(self) -> list[Bounds]:
         """The passages that give its facts. Where none shares a word, as in "yes", the first."""
