@@ -131,7 +131,7 @@ def test_the_commands_of_the_job_pages_work(follow, tmp_path, memory):
     (tmp_path / "journal.md").write_text("## 2026-03-01\n\nI play the oboe.")
     saved = {"results": [{"id": "1", "memory": "Likes chess", "user_id": "ada"}]}
     (tmp_path / "ada.json").write_text(json.dumps(saved))
-    for name in ("importing", "from-mem0", "forecast", "forgetting", "sleep", "safekeeping"):
+    for name in ("importing", "from-mem0", "healing", "privacy", "sleep", "safekeeping"):
         assert list(follow(f"{name}.md")), name
     assert len({fact.sources for fact in memory.facts()}) == 2  # the chat and the journal
     assert [fact.basis for fact in memory.scoped("ada").facts()] == ["reported"]
