@@ -14,7 +14,7 @@ from stilltrue.models.pairs import PairClassifier
 from stilltrue.models.writer import Writer
 from stilltrue.store import open_database
 
-pytest_plugins = ["llama", "postgres", "scripted", "serving"]
+pytest_plugins = ["serving", "llama", "postgres", "scripted"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")

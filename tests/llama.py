@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -16,6 +15,7 @@ from filelock import FileLock
 from huggingface_hub import hf_hub_download
 from platformdirs import user_cache_path
 from safetensors import deserialize
+from serving import free_port
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WINDOW = 4096
@@ -98,8 +98,7 @@ def _add_tokenizer(writer, model, config):
 @contextmanager
 def llama_server(model_file):
     """Yields the server's base URL once it is ready."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     threads = os.environ.get("STILLTRUE_THREADS", "2")
     command = ["llama-server", "--model", model_file, "--alias", "smollm2"]
     command += ["--host", "127.0.0.1", "--port", port, "--ctx-size", WINDOW, "--parallel", 1]

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import time
 import uuid
@@ -11,11 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+from serving import free_port
 
 
 class Server:
@@ -26,7 +21,7 @@ class Server:
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(folder, self._user)
-        self._port = _free_port()
+        self._port = free_port()
         self.url = f"postgresql://postgres@127.0.0.1:{self._port}"
         self.control("init", "-o", "--username=postgres --auth=trust --encoding=UTF8 --no-sync")
 
@@ -58,7 +53,7 @@ class Server:
 
         if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")):
             (pytest.fail if os.environ.get("STILLTRUE_CI") else pytest.skip)("No pgbouncer.")
-        port, settings = _free_port(), Path(self._folder, "pgbouncer.ini")
+        port, settings = free_port(), Path(self._folder, "pgbouncer.ini")
         settings.write_text(
             f"[databases]\n* = host=127.0.0.1 port={self._port} user=postgres\n[pgbouncer]\n"
             f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"

@@ -17,6 +17,12 @@ TOKEN = "the-servers-own-token"
 rest.router = cache(rest.router)
 
 
+def free_port():
+    """For another program's server, which must be told its port."""
+    with running.listen("127.0.0.1", 0) as listener:
+        return listener.getsockname()[1]
+
+
 @contextmanager
 def served(memory, upstream=None, store=None, **options):
     """Yields a client that carries the server's own token. The commands on `store` will use it."""
