@@ -8,52 +8,24 @@ import argparse
 import asyncio
 import json
 import os
-import secrets
-import socket
-import subprocess
-import time
 from collections import Counter
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import doors
 import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from options import positive
 
-from stilltrue.cli.launch import STILLTRUE
 from stilltrue.evaluation.harness import load, share
 
 CASES = Path(__file__).parent / "cases" / "project-claims-test.jsonl"
 
 
-@contextmanager
-def serving(token):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    url, env = f"http://127.0.0.1:{port}", {"STILLTRUE_TOKEN": token, "STILLTRUE_LLM": "none"}
-    with TemporaryDirectory() as folder:
-        command = [*STILLTRUE, "serve", f"--store={folder}/memory.db", f"--port={port}"]
-        with subprocess.Popen(command, env=os.environ | env, stdout=subprocess.DEVNULL) as server:
-            try:
-                wait_for(server, url)
-                yield f"{url}/mcp"
-            finally:
-                server.terminate()
-
-
-def wait_for(server, url):
-    while server.poll() is None:
-        with suppress(httpx2.TransportError):
-            return httpx2.get(url, trust_env=False)
-        time.sleep(0.2)
-    raise SystemExit("The server did not start.")
-
-
-async def outcome(url, token, user, case):
+async def outcome(url, user, case):
     """Only a fact in use counts as admitted. One that waits for the user's review does not."""
-    headers = {"Authorization": f"Bearer {token}", "X-Stilltrue-User": user}
+    headers = {"Authorization": f"Bearer {doors.TOKEN}", "X-Stilltrue-User": user}
     headers["X-Stilltrue-Space"] = "repo:/project"
     given = {"fact": case["fact"], "evidence": case["said"], "proposal": case.get("proposal")}
     async with (
@@ -77,11 +49,13 @@ def main():
     parser.add_argument("--limit", type=positive)
     parser.add_argument("--errors", action="store_true", help="print each case that went wrong")
     options = parser.parse_args()
-    cases, token = load(options.cases)[: options.limit], secrets.token_urlsafe(32)
+    cases = load(options.cases)[: options.limit]
     outcomes = {True: [], False: []}
-    with serving(token) as url:
+    os.environ["STILLTRUE_LLM"] = "none"
+    with TemporaryDirectory() as folder, doors.server(Path(folder, "memory.db")) as server:
+        url = str(server.client.base_url.join("/mcp"))
         for number, case in enumerate(cases):
-            found = asyncio.run(outcome(url, token, f"case{number}", case))
+            found = asyncio.run(outcome(url, f"case{number}", case))
             outcomes[case["supported"]].append(found)
             if options.errors and (found == "admitted") != case["supported"]:
                 print(json.dumps(case | {"outcome": found}))

@@ -1,7 +1,8 @@
-"""Time what a user waits for: the prompt hook, and a fact while a long paste is read. Linux only.
+"""Time what a user waits for: the prompt hook, a fact beside a long paste, an import. Linux only.
 
     python benchmarks/waiting.py hook DATA --keep stores    # DATA holds memora/ and longmemeval/
     python benchmarks/waiting.py paste
+    python benchmarks/waiting.py import conversations.json  # as make_export.py writes
 
 The pastes are made up: a log in which every line says "we" or "my", and first-person prose in which
 every sentence is a fact. Both are the worst of their kind for the extractor.
@@ -110,12 +111,31 @@ def beside_a_paste(store: Path, kind: Callable[[random.Random], Iterator[str]]) 
         )
 
 
+def importing(export: Path, store: Path) -> None:
+    """The newest is read first, so the first twelfth stands for a year's newest month."""
+    start = time.perf_counter()
+
+    def report(what: str) -> None:
+        print(f"{time.perf_counter() - start:,.0f} s: {what}", flush=True)
+
+    command = [doors.STILLTRUE, "--store", store, "import", export]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        report(process.stdout.readline().strip())
+        with Memory(store, llm=False) as memory:
+            older = memory.backlog().unconsolidated * 11 // 12
+            while memory.backlog().unconsolidated > older and process.poll() is None:
+                time.sleep(1)
+        report("the newest twelfth is read")
+        report(process.stdout.read().strip())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("paste")
+    commands.add_parser("import").add_argument("export", type=Path)
     hooks = commands.add_parser("hook")
     hooks.add_argument("data", type=Path)
     hooks.add_argument("--size", type=positive, default=100_000)
@@ -124,6 +144,8 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         if options.command == "paste":
             return paste(Path(scratch))
+        if options.command == "import":
+            return importing(options.export, Path(scratch, "memory.db"))
         (folder := options.keep or Path(scratch)).mkdir(exist_ok=True)
         hook(options.data, options.size, folder, Path(scratch))
 
