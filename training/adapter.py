@@ -16,6 +16,8 @@ from transformers import AutoModel
 from stilltrue.models.hub import Checkpoint
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# A processor without bfloat16 runs the frozen layers at 8 bits instead.
+HAS_BFLOAT = DEVICE == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
 GROUP = 512 if DEVICE == "cuda" else 32
 # This attention kernel is planned anew for each shape, and batches here vary in length.
 torch.backends.cuda.enable_cudnn_sdp(False)
@@ -55,13 +57,19 @@ class LowRank(nn.Module):
         self.frozen, self.weight, self.exact, self.gain = frozen, frozen.weight, exact, gain
         self.down = nn.Parameter(torch.randn(rank, frozen.in_features) / frozen.in_features**0.5)
         self.up = nn.Parameter(torch.zeros(frozen.out_features, rank))
-        if DEVICE == "cpu":
+        if HAS_BFLOAT:
+            self.register_buffer("halved", self.weight.bfloat16(), persistent=False)
+        else:
             self.packed = (None if exact else _packed(self.weight), _packed(self.weight.T))
 
     def forward(self, states: Tensor) -> Tensor:
         rows = states.flatten(0, -2)
-        quick = DEVICE == "cpu" and self.training
-        base = _EightBit.apply(rows, self) if quick else self.frozen(rows)
+        if not self.training:
+            base = self.frozen(rows)
+        elif HAS_BFLOAT:
+            base = nn.functional.linear(rows, self.halved, self.frozen.bias)
+        else:
+            base = _EightBit.apply(rows, self)
         changed = torch.addmm(base, rows @ self.down.T, self.up.T, alpha=self.gain)
         return changed.unflatten(0, states.shape[:-1])
 
@@ -92,7 +100,7 @@ def resume(model: nn.Module, saved: dict[str, Tensor]) -> None:
 
 
 def mixed_precision() -> torch.autocast:
-    return torch.autocast(DEVICE, torch.bfloat16, enabled=DEVICE == "cuda")
+    return torch.autocast(DEVICE, torch.bfloat16, enabled=HAS_BFLOAT)
 
 
 def fit(

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from functools import cache
 
 import tables
 import torch
@@ -14,6 +15,8 @@ from torch.nn.functional import cross_entropy
 
 from stilltrue.models.hub import Checkpoint
 from stilltrue.models.labels import VERDICTS
+from stilltrue.models.linker import Description
+from stilltrue.models.local import Models
 from stilltrue.text.plain import plain
 from stilltrue.text.terms import term_set
 
@@ -38,14 +41,23 @@ def derived(examples: Examples) -> list[Pair]:
     return pairs + tables.places(2000) + tables.rivals(1200) + tables.values(3000)
 
 
+@cache
+def _described(statements: tuple[Statement, ...]) -> dict[Statement, Description]:
+    about = Models().linker.describe([each.text for each in statements])
+    return dict(zip(statements, about, strict=True))
+
+
 def unmarked(examples: Examples) -> Iterator[Pair]:
-    """Compatible facts of one life, mostly those that share words or a topic."""
+    """Compatible facts of one life, mostly those that the linker would send to the judge."""
     for timeline in (each for each in examples.timelines if not each.held_out):
+        about = _described(tuple(fact.statement for fact in timeline.facts))
         for fact, before in timeline.steps():
             later, words = fact.statement, term_set(fact.statement.text)
             others = [e.statement for e in before if e.number not in fact.marks]
             nearness = {
-                s: len(words & term_set(s.text)) + (s.topic == later.topic) + 2 * random.random()
+                s: 8 * about[s].earlier @ about[later].later
+                + len(words & term_set(s.text))
+                + 2 * random.random()
                 for s in others
             }
             for earlier in sorted(nearness, key=nearness.__getitem__)[-3 if fact.marks else -2 :]:

@@ -34,7 +34,9 @@ class Writer(nn.Module):
         folder = base.fetch()
         self.base, self.joining = base, joining
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self.t5 = T5ForConditionalGeneration.from_pretrained(folder, dropout_rate=0.05 * ON_GPU)
+        self.t5 = T5ForConditionalGeneration.from_pretrained(
+            folder, dropout_rate=0.05 * ON_GPU, attn_implementation="eager"
+        )
         self.t5.requires_grad_(False)
         for name, layer in list(self.t5.named_modules()):
             if isinstance(layer, nn.Linear) and ".block." in name:
