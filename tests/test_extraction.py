@@ -38,6 +38,8 @@ def test_a_fact_is_a_sentence_that_cites_its_words(memory):
             ["Act as a career coach. I am the finance director of a charity."],
             ["finance director charity"],
         ),
+        (["nice, push to our gitlab"], ["GitLab"]),
+        (["my acer nitro sounds like a plane when i render"], ["Acer Nitro"]),
         (["my daughter zoë is 6"], ["My daughter Zoë is 6."]),
     ],
 )

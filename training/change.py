@@ -7,6 +7,7 @@ that neither was trained on.
 import argparse
 from pathlib import Path
 
+import corpus
 import examples
 import numpy as np
 import torch
@@ -17,10 +18,11 @@ from heads import logistic, save
 from stilltrue.consolidate.change import verdicts_on
 from stilltrue.consolidate.draft import IMPLIED, encode
 from stilltrue.models.change import Signs, evidence
+from stilltrue.models.encoder import sigmoid
 from stilltrue.models.labels import topics_unsettled
 from stilltrue.models.local import Models
 
-REACHED = 0.95  # the share of changes that are to get as far as the judge
+REACHED = 0.98  # the share of changes that are to get as far as the judge
 MOST_JUDGED = 10  # for one new fact, so that its cost stays level as the memory grows
 SUPERSEDED_RIGHTLY, DOUBTED_RIGHTLY = 0.96, 0.68  # each threshold is the lowest that gives this
 LOWEST_TO_SUPERSEDE = 0.8  # written facts are cleaner than real ones
@@ -63,17 +65,23 @@ def fit(models: Models, known: Examples) -> None:
     signs, changed = signs_of(models, pairs), is_among(pairs, CHANGES)
     weights, bias = fitted(signs, changed)
     prospects = signs @ weights + bias
-    floor = float(np.quantile(prospects[changed], 1 - REACHED))
+    # The timelines hold few hints, and the written pairs many.
+    written = known.held_out[::2]
+    hints = signs_of(models, written)[is_among(written, CHANGES)] @ weights + bias
+    floor = float(np.quantile([*prospects[changed], *hints], 1 - REACHED))
     judged = [p for p, odds in zip(pairs, prospects, strict=True) if odds >= floor]
     print(f"{len(judged)} of {len(pairs)} pairs are judged")
 
-    # The timelines hold few hints, and the written pairs many.
-    pairs = judged + known.held_out[::3]
+    natural = judged + corpus.replayed()
+    pairs = natural + written
     verdicts = verdicts_on(models, [(p.earlier.text, p.later.text) for p in pairs], CONFIRM)
     rows, changed = evidence(verdicts, signs_of(models, pairs)), is_among(pairs, CHANGES)
-    whether = fitted(rows, changed)
+    # Half of the written pairs are changes. A column of their own keeps that out of the chance.
+    slopes, level = fitted(np.column_stack([rows, np.arange(len(pairs)) >= len(natural)]), changed)
+    whether = slopes[:-1], level
     how = fitted(rows[changed], is_among(pairs, ("stated",))[changed])
-    chance, stated = (1 / (1 + np.exp(-(rows @ w + b))) for w, b in (whether, how))
+    rows, changed = rows[: len(natural)], changed[: len(natural)]
+    chance, stated = (sigmoid(rows @ w + b) for w, b in (whether, how))
     bars = [step / 100 for step in range(10, 100)]
     supersede = next(
         bar

@@ -129,6 +129,12 @@ def labelled(folder: str, labels: Collection[str] | None = None) -> list[tuple[s
     return found
 
 
+def replayed() -> list[Pair]:
+    """Facts that the whole pipeline wrote and compared, and that were then labelled."""
+    rows = (line.split(" | ") for _, line in lines("replayed"))
+    return [Pair(Statement(a), Statement(b), CODES[code]) for code, a, b in rows]
+
+
 def checked() -> list[tuple[str, str, str]]:
     """A turn's key, a code and the sentence that was written for that turn."""
     found = []

@@ -48,12 +48,6 @@ def load(data: Path) -> Examples:
     marked = [s for m in messages for *_, s in m.marks if s.kind != "forget"]
     remarks = marked + public.longmemeval_remarks(data)
     turns = [t for t in exchanges.written() + exchanges.labelled(data) if t.exchange.passages]
-    by_key = {turn.key: turn for turn in turns}
-    checked = [
-        (by_key[key], code, exchanges.filled(sentence, by_key[key].exchange))
-        for key, code, sentence in corpus.checked()
-        if key in by_key
-    ]
     lived = [fact.statement for life in lives if not life.held_out for fact in life.facts]
     statements = [*remarks, *(s for p in written for s in (p.earlier, p.later))]
     judged = corpus.judged(statements)
@@ -62,6 +56,12 @@ def load(data: Path) -> Examples:
         [s for s in lived if s.kind != "passing"], len(lived) // 4
     )
     turns += exchanges.pasted_replies(data, turns, 1200)
+    by_key = {turn.key: turn for turn in turns}
+    checked = [
+        (by_key[key], code, exchanges.filled(sentence, by_key[key].exchange))
+        for key, code, sentence in corpus.checked()
+        if key in by_key
+    ]
     return Examples(
         written=[p for p in written if not corpus.held_out(p.earlier.text)],
         judged=[p for p in judged if not corpus.held_out(p.earlier.text)],

@@ -22,7 +22,7 @@ from stilltrue.text.statements import own_sentence
 
 CODES = {"N": ("unsupported",), "T": ("passing",), "K": ("lasting",)}
 SUPPORTED = ("passing", "lasting")
-SETTINGS = {"supported": 0.5, "supported_if_grounded": 0.25, "worth": {"reader": 1.0, "bar": 0.5}}
+SETTINGS = {"supported": 0.5}
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def sensitivity_examples(models: Models) -> tuple[list[str], Tensor, Tensor, Ten
     known = {s.text: s.topic for s in marked if s.topic not in MIXED_TOPICS and len(s.text) < 110}
     drawn = random.Random(0).sample(sorted(known.keys() - written.keys()), BY_TOPIC)
     labels = written | {text: known[text] in PRIVATE_TOPICS for text in drawn}
-    about = models.linker.describe(list(labels), quick=True)
+    about = models.linker.describe(list(labels))
     rows = torch.tensor(np.array([np.concatenate([a.earlier, a.later]) for a in about]))
     ours = torch.arange(len(rows)) < len(written)
     return list(labels), rows, torch.tensor(list(labels.values())).float(), ours

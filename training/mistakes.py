@@ -3,41 +3,56 @@
 import argparse
 import random
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 
-import exchanges
+import examples
 from exchanges import Turn
 
-from stilltrue.models.writer import Writer
+from stilltrue.consolidate.extract import Candidate, as_said, candidates_of, invents
+from stilltrue.models.local import Models
 from stilltrue.text.plain import plain
-from stilltrue.text.statements import own_sentence
 
-OWN_SENTENCES = 0.2  # the share of turns whose own sentence is offered too
+OWN_SENTENCES = 3  # one turn in so many has its own sentence offered too
 
 
-def candidates(writer: Writer, turns: Sequence[Turn]) -> Iterator[tuple[Turn, str, str]]:
-    """Each turn, its prompt, and a sentence for it that is not among its labels."""
-    excerpts = [(turn, *next(turn.exchange.excerpts(turn.tempting()))) for turn in turns]
-    prompts = [turn.exchange.prompt(shown) for turn, _, shown in excerpts]
-    for (turn, chosen, shown), facts in zip(excerpts, writer.write(prompts, True), strict=True):
-        own = own_sentence(turn.exchange.words(chosen[:1]))
-        facts += [own] if own and random.random() < OWN_SENTENCES else []
-        known = set(map(plain, turn.facts))
-        for fact in dict.fromkeys(facts):
-            if plain(fact) not in known:
-                yield turn, turn.exchange.evidence(shown), fact
+def for_fitting(known: examples.Examples) -> list[Turn]:
+    """The held-out turns, and real long ones, since written turns are seldom long pastes."""
+    return [
+        turn
+        for turn in known.turns
+        if turn.held_out or (turn.source == "sharegpt" and len(turn.exchange.turn.split()) > 120)
+    ]
+
+
+def written(
+    models: Models, turns: Sequence[Turn], known: examples.Examples
+) -> Iterator[tuple[Candidate, str | None]]:
+    """The sentences that would reach the gate's model, each with its code if it has one."""
+    codes = {(turn.key, plain(text)): code for turn, code, text in known.checked}
+    exchanges = [turn.exchange for turn in turns]
+    for number, same in groupby(candidates_of(models, exchanges), lambda each: each.number):
+        turn, found = turns[number], list(same)
+        if int(turn.key, 16) % OWN_SENTENCES == 0:
+            found += filter(None, [as_said(turn.exchange, found)])
+        for each in found:
+            if not invents(models, turn.exchange, each):
+                is_label = plain(each.text) in map(plain, turn.facts)
+                yield each, "K" if is_label else codes.get((turn.key, plain(each.text)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public data sets")
-    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--count", type=int, default=1000, help="how many turns to draw")
+    parser.add_argument("--fitting", action="store_true", help="take those that worth.py reads")
     options = parser.parse_args()
-    turns = [
-        t for t in exchanges.written() + exchanges.labelled(options.data) if t.exchange.passages
-    ]
-    for turn, prompt, fact in candidates(Writer(), random.sample(turns, options.count)):
-        print(f"{prompt}\n{turn.key} ? | {fact}\n")
+    known = examples.load(options.data)
+    turns = for_fitting(known) if options.fitting else random.sample(known.turns, options.count)
+    for each, code in written(Models(), turns, known):
+        if not code:
+            turn = turns[each.number]
+            print(f"{turn.exchange.evidence(each.shown)}\n{turn.key} ? | {each.text}\n")
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ def loss(model: Adapted, batch: Sequence[Example]) -> Tensor:
 
 def train(base: Checkpoint, examples: Examples, epochs: int = 4) -> Adapted:
     model = Adapted(base, 1, rank=32, pooling="none")
-    model.settings = {"threshold": "0.2"}
+    model.settings = {"threshold": "0.04"}
     turns = [turn for turn in examples.turns if not turn.held_out]
     turns += [turn for turn in turns if turn.source == "sharegpt"]  # real turns are few
     batches = [

@@ -1,12 +1,12 @@
 """From exchanges to facts: the reader finds passages, the writer words them, the gate checks."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import attrgetter
 
+from stilltrue.models import worth
 from stilltrue.models.exchange import Exchange
 from stilltrue.models.local import Models
 from stilltrue.records import Bounds, Claim
@@ -15,9 +15,8 @@ from stilltrue.text.plain import plain
 from stilltrue.text.statements import is_latin, own_sentence, speaks_of_oneself
 from stilltrue.text.terms import term_set
 
-_SURE, _LASTS, _NEWS = 0.5, 0.65, 0.3  # probabilities: the reader's, the gate's and the linker's
-_TYPED_WORDS = 48  # a longer turn is more and more likely to be pasted
-_PER_LENGTH, _IMPERSONAL, _PER_LENGTH_IF_IMPERSONAL = 1.2, 1.5, 6.0
+# Probabilities: the reader's, the fitted one of being worth keeping, and the linker's.
+_SURE, _LASTS, _NEWS = 0.5, 0.65, 0.3
 _MUCH_LEFT_OUT = 3  # content words
 _NUMBER = attrgetter("number")
 
@@ -33,83 +32,92 @@ class Written:
 
 
 @dataclass(frozen=True, slots=True)
-class _Candidate:
+class Candidate:
     number: int  # of the exchange
     text: str
     chosen: list[Bounds]
     shown: list[Bounds]
     telling: float  # the reader's probability
+    surprise: float | None = None  # the writer's
     passage: Bounds | None = None  # the one that it takes most from
-    supported: float = 0
-    lasting: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class _Gated:
+    candidate: Candidate
+    said: float  # the chance that it was
+    worth: float  # the chance that, if so, it is worth keeping
+    is_supported: bool
 
 
 def extract(
     models: Models, exchanges: Sequence[Exchange], eager: bool = False
 ) -> list[list[Written]]:
     """Each exchange's facts, and any that failed the gate. `eager` keeps passing remarks too."""
-    excerpts = list(_excerpts(models, exchanges, eager))
-    if not (candidates := _gated(models, exchanges, _worded(models, exchanges, excerpts))):
-        return [[] for _ in exchanges]
-    gate = models.gate
 
-    def is_wanted(each: _Candidate) -> bool:
-        against = _odds_of_a_paste(exchanges[each.number], each.text)
-        return eager or gate.is_worth_keeping(each.telling, each.lasting, against)
+    def is_wanted(each: _Gated) -> bool:
+        return eager or worth.is_wanted(each.said, each.worth)
 
-    whole = list(filter(is_wanted, _own_sentences(models, exchanges, candidates)))
-    replaced = {(each.number, each.passage) for each in whole}
-    kept = [c for c in candidates if is_wanted(c) and (c.number, c.passage) not in replaced]
+    worded = _gated(models, exchanges, candidates_of(models, exchanges, eager))
+    whole = list(filter(is_wanted, _own_sentences(models, exchanges, worded)))
+    replaced = {_place(each) for each in whole}
+    kept = [each for each in worded if is_wanted(each) and _place(each) not in replaced]
     found: list[list[Written]] = [[] for _ in exchanges]
     for each in [*kept, *whole]:
-        supported = each.supported >= gate.supported_if_grounded
-        claim = Claim(each.text, round(each.supported, 3), supported, "entailment")
-        found[each.number].append(_with_citations(exchanges[each.number], each, claim))
+        candidate, number = each.candidate, each.candidate.number
+        claim = Claim(candidate.text, round(each.said, 3), each.is_supported, "entailment")
+        found[number].append(_with_citations(exchanges[number], candidate, claim))
     return [sorted(_less_replaced(each), key=lambda written: written.turn[0]) for each in found]
 
 
-def _odds_of_a_paste(exchange: Exchange, fact: str) -> float:
-    """Log odds against a fact. The models see a long turn in parts, and each part may fool them."""
-    length = math.log(max(len(exchange.turn.split()) / _TYPED_WORDS, 1))
-    if speaks_of_oneself(fact):
-        return length * _PER_LENGTH
-    return _IMPERSONAL + length * _PER_LENGTH_IF_IMPERSONAL
+def candidates_of(
+    models: Models, exchanges: Sequence[Exchange], eager: bool = False
+) -> list[Candidate]:
+    return _worded(models, exchanges, list(_excerpts(models, exchanges, eager)))
 
 
-def _excerpts(models: Models, exchanges: Sequence[Exchange], eager: bool) -> Iterator[_Candidate]:
+def _place(each: _Gated) -> tuple[int, Bounds | None]:
+    return each.candidate.number, each.candidate.passage
+
+
+def _excerpts(models: Models, exchanges: Sequence[Exchange], eager: bool) -> Iterator[Candidate]:
     """What the reader finds, with no wording yet."""
     floor = models.reader.eager_threshold if eager else models.reader.threshold
     for number, scores in enumerate(models.reader.read(exchanges)):
         exchange = exchanges[number]
         for chosen, shown in exchange.excerpts([p for p in scores if scores[p] >= floor]):
             if is_latin(exchange.words(chosen)):
-                yield _Candidate(number, "", chosen, shown, max(map(scores.__getitem__, chosen)))
+                yield Candidate(number, "", chosen, shown, max(map(scores.__getitem__, chosen)))
 
 
 def _worded(
-    models: Models, exchanges: Sequence[Exchange], excerpts: list[_Candidate]
-) -> list[_Candidate]:
+    models: Models, exchanges: Sequence[Exchange], excerpts: list[Candidate]
+) -> list[Candidate]:
     """The writer tends to stop after one fact, so it is shown again the clauses that it left."""
     if not excerpts:
         return []
     write = models.writer.write
-    first = write([exchanges[each.number].prompt(each.shown) for each in excerpts], insist=True)
+    tries = write([exchanges[each.number].prompt(each.shown) for each in excerpts], insist=True)
+    first = [
+        _mended(models, exchanges[each.number], each, facts)
+        for each, facts in zip(excerpts, tries, strict=True)
+    ]
     found = [
-        replace(each, text=text)
+        replace(each, text=text, surprise=surprise)
         for each, facts in zip(excerpts, first, strict=True)
-        for text in facts
+        for text, surprise in facts.items()
     ]
     rest = [
         (each, Exchange(turn[start:end], earlier=turn[each.shown[0][0] : start]))
         for each, facts in zip(excerpts, first, strict=True)
         if each.telling >= _SURE and (turn := exchanges[each.number].turn)
-        for start, end in untold(facts, turn, each.chosen)
+        for start, end in untold(list(facts), turn, each.chosen)
     ]
     second = write([part.prompt(part.passages) for _, part in rest])
     found += [
-        replace(each, text=text)
+        replace(each, text=text, surprise=surprise)
         for (each, _), facts in zip(rest, second, strict=True)
-        for text in facts
+        for text, surprise in facts.items()
     ]
     return [
         replace(each, passage=_main_passage(exchanges[each.number], each))
@@ -118,67 +126,98 @@ def _worded(
     ]
 
 
-def _less_repeated(found: list[_Candidate]) -> Iterator[_Candidate]:
+def _mended(
+    models: Models, exchange: Exchange, excerpt: Candidate, facts: dict[str, float]
+) -> dict[str, float]:
+    """The writer may swap a rare name for a common one, and its second choice is often right."""
+
+    def is_sound(text: str) -> bool:
+        return not invents(models, exchange, replace(excerpt, text=text))
+
+    if excerpt.telling < _SURE or all(map(is_sound, facts)):
+        return facts
+    return models.writer.rewrite(exchange.prompt(excerpt.shown), is_sound) or facts
+
+
+def _less_repeated(found: list[Candidate]) -> Iterator[Candidate]:
     """Less any that has no word beyond those of one before it."""
     for place, each in enumerate(found):
         if not any(term_set(each.text) <= term_set(other.text) for other in found[:place]):
             yield each
 
 
-def _main_passage(exchange: Exchange, candidate: _Candidate) -> Bounds | None:
+def _main_passage(exchange: Exchange, candidate: Candidate) -> Bounds | None:
     starts = [start for start, _ in cited(candidate.text, exchange.turn, candidate.chosen)[:1]]
     return next((p for p in candidate.chosen for start in starts if p[0] <= start < p[1]), None)
 
 
+def invents(models: Models, exchange: Exchange, candidate: Candidate) -> bool:
+    said = exchange.citable(candidate.shown)
+    return bool(ungrounded(candidate.text, said, models.writer.joining))
+
+
+def opinions_on(
+    models: Models, exchanges: Sequence[Exchange], candidates: Sequence[Candidate]
+) -> list[worth.Opinions]:
+    pairs = [(exchanges[each.number].evidence(each.shown), each.text) for each in candidates]
+    sizes = (len(exchanges[each.number].turn.split()) for each in candidates)
+    return [
+        worth.Opinions(each.telling, each.surprise, *scores, size, speaks_of_oneself(each.text))
+        for each, scores, size in zip(candidates, models.gate.score(pairs), sizes, strict=True)
+    ]
+
+
 def _gated(
-    models: Models, exchanges: Sequence[Exchange], candidates: list[_Candidate]
-) -> list[_Candidate]:
-    """A word from nowhere fails a fact, whatever the gate's model makes of it."""
+    models: Models, exchanges: Sequence[Exchange], candidates: list[Candidate]
+) -> list[_Gated]:
+    """A word from nowhere fails a fact, whatever the models make of it."""
     if not candidates:
         return []
-    pairs = [(exchanges[c.number].evidence(c.shown), c.text) for c in candidates]
-    found = []
-    for each, (supported, lasting) in zip(candidates, models.gate.score(pairs), strict=True):
-        said = exchanges[each.number].citable(each.shown)
-        invents = ungrounded(each.text, said, models.writer.joining)
-        found.append(replace(each, supported=0 if invents else supported, lasting=lasting))
+    found, chances = [], worth.chances(opinions_on(models, exchanges, candidates)).tolist()
+    for each, (chance, if_said) in zip(candidates, chances, strict=True):
+        said = 0 if invents(models, exchanges[each.number], each) else chance
+        found.append(_Gated(each, said, if_said, worth.is_said(said)))
     return found
 
 
+def as_said(exchange: Exchange, wordings: Sequence[Candidate]) -> Candidate | None:
+    """The sentence that the first was taken from, if it could be a fact and none repeats it."""
+    first = wordings[0]
+    text = own_sentence(exchange.words([first.passage])) if first.passage else None
+    if not text or any(plain(text) == plain(each.text) for each in wordings):
+        return None
+    return replace(first, text=text, surprise=None)
+
+
 def _own_sentences(
-    models: Models, exchanges: Sequence[Exchange], candidates: list[_Candidate]
-) -> list[_Candidate]:
+    models: Models, exchanges: Sequence[Exchange], worded: list[_Gated]
+) -> list[_Gated]:
     """The sentences that do better as they are: no rewording passed, or a tidy one was cut short.
 
     What hints at a change is often the aside that the writer leaves out.
     """
-    by_passage: dict[tuple[int, Bounds], list[_Candidate]] = defaultdict(list)
-    for each in candidates:
-        if each.passage:
-            by_passage[each.number, each.passage].append(each)
+    by_passage: dict[tuple[int, Bounds | None], list[_Gated]] = defaultdict(list)
+    for each in worded:
+        by_passage[_place(each)].append(each)
     failed, shortened = [], []
     for (number, passage), wordings in by_passage.items():
-        said = exchanges[number].words([passage])
-        text = own_sentence(said)
-        if not text or any(plain(text) == plain(each.text) for each in wordings):
+        own = as_said(exchanges[number], [each.candidate for each in wordings])
+        if not own or not passage:
             continue
-        passed = [
-            each.text for each in wordings if each.supported >= models.gate.supported_if_grounded
-        ]
-        left_out = term_set(text).difference(*map(term_set, passed))
+        said = exchanges[number].words([passage])
+        passed = [each.candidate.text for each in wordings if each.is_supported]
+        left_out = term_set(own.text).difference(*map(term_set, passed))
         if not passed:
-            failed.append(replace(wordings[0], text=text))
+            failed.append(own)
         elif len(left_out) >= _MUCH_LEFT_OUT and said[0].isupper() and not said[-1].isalnum():
-            shortened.append(replace(wordings[0], text=text))
+            shortened.append(own)
     rescued, whole = (_gated(models, exchanges, each) for each in (failed, shortened))
-    about = zip(whole, models.linker.describe([each.text for each in whole]), strict=True)
-    telling = [each for each, it in about if each.lasting >= _LASTS or it.news >= _NEWS]
-    return [
-        each for each in (*rescued, *telling) if each.supported >= models.gate.supported_if_grounded
-    ]
+    about = zip(whole, models.linker.describe([each.text for each in shortened]), strict=True)
+    telling = [each for each, it in about if each.worth >= _LASTS or it.news >= _NEWS]
+    return [each for each in (*rescued, *telling) if each.is_supported]
 
 
-def _with_citations(exchange: Exchange, candidate: _Candidate, claim: Claim) -> Written:
+def _with_citations(exchange: Exchange, candidate: Candidate, claim: Claim) -> Written:
     """An earlier turn is cited only for the words that the later ones lack."""
     own = cited(claim.text, exchange.turn, candidate.shown) or candidate.chosen[:1]
     lacking = " ".join(ungrounded(claim.text, exchange.words(own), ()))

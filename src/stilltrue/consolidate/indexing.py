@@ -136,7 +136,7 @@ class Indexer:
                 text = own_words(shown(without_secrets(episode.text)))
                 if speaks_of_oneself(text) and is_latin(text):
                     [(vector, _)] = self._models.relevance.said([text])
-                    [about] = self._models.linker.describe([text], quick=True)
+                    [about] = self._models.linker.describe([text])
                     found[seq] = packed_said(vector, about.is_sensitive)
         return found
 

@@ -1,6 +1,7 @@
 """Run a public encoder on onnxruntime, with or without one of the shipped adapters."""
 
 import hashlib
+import math
 import os
 import threading
 import time
@@ -172,6 +173,10 @@ def unit(vectors: Floats) -> Floats:
 def sigmoid(logits: Floats) -> Floats:
     shares: Floats = 1 / (1 + np.exp(-logits))
     return shares
+
+
+def log_odds(probability: float) -> float:
+    return math.log((probability + 1e-4) / (1 - probability + 1e-4))
 
 
 def softmax(logits: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """The gate's model: was a claim said, and will it be worth knowing in a month?"""
 
-import math
 from collections.abc import Sequence
 
 from stilltrue.models.exchange import Exchange
@@ -12,9 +11,6 @@ class Gate(PairClassifier):
     def __init__(self) -> None:
         super().__init__("gate", 384)
         self.supported: float = self.adapter.setting("supported")
-        # Lower for the writer's sentences, since each of their words is also checked.
-        self.supported_if_grounded: float = self.adapter.setting("supported_if_grounded")
-        self._worth: dict[str, float] = self.adapter.setting("worth")
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[float, float]]:
         """For each evidence and claim, the chance that it was said, and that if so it lasts."""
@@ -28,12 +24,3 @@ class Gate(PairClassifier):
         """The chance that each claim follows from a speaker's words, with no turn before them."""
         said = [(Exchange(words).prompt([(0, len(words))]), claim) for words, claim in pairs]
         return [supported for supported, _ in self.score(said)]
-
-    def is_worth_keeping(self, telling: float, lasting: float, against: float) -> bool:
-        """Weigh the reader's opinion of the passage with the gate's of the sentence."""
-        weights = self._worth
-        return weights["reader"] * log_odds(telling) + log_odds(lasting) - against >= weights["bar"]
-
-
-def log_odds(probability: float) -> float:
-    return math.log((probability + 1e-4) / (1 - probability + 1e-4))

@@ -51,12 +51,11 @@ class Linker:
         self._adapter = Adapter("linker")
         self._encoder = Encoder(self._adapter.base, self._adapter)
 
-    def describe(self, statements: Sequence[str], quick: bool = False) -> list[Description]:
-        if not statements:
-            return []
+    def describe(self, statements: Sequence[str]) -> list[Description]:
+        """One at a time, since an 8-bit result depends on the others in its batch."""
         encodings = self._encoder.tokenize([plain(statement) for statement in statements])
-        pooled = self._encoder.pooled([clipped(encoding.ids, 128) for encoding in encodings], quick)
-        return list(map(_description, statements, self._adapter.head(pooled)))
+        pooled = (self._encoder.pooled([clipped(each.ids, 128)], quick=True) for each in encodings)
+        return list(map(_description, statements, (self._adapter.head(row)[0] for row in pooled)))
 
 
 def _description(text: str, outputs: Floats) -> Description:

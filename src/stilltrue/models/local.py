@@ -59,13 +59,12 @@ class Models:
         """Load and try the models that answer a request, or all of them."""
         sample = ["I keep bees."]
         self.embedder.embed(sample, quick=True)
-        self.linker.describe(sample, quick=True)
+        self.linker.describe(sample)
         self.relevance.intent(sample[0])
         self.embedder.embed(sample)
         self.reader.read([Exchange(sample[0])])
         self.requests.read("Forget it.")
         if everything:
-            self.linker.describe(sample)
             self.writer.write(sample)
             for classifier in (self.judge, self.gate):
                 classifier.classify([(sample[0], sample[0])])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from stilltrue.models.encoder import Floats
+from stilltrue.models.encoder import Floats, log_odds
 from stilltrue.models.heads import head
 from stilltrue.models.relevance import Intent
 from stilltrue.text.terms import term_set
@@ -60,5 +60,4 @@ def assumed(
 
 
 def _log_odds(probability: float) -> float:
-    bounded = min(max(probability, 0.01), 0.99)
-    return math.log(bounded / (1 - bounded))
+    return log_odds(min(max(probability, 0.01), 0.99))

@@ -71,7 +71,7 @@ class Reader:
         self._adapter = Adapter("reader")
         self._encoder = Encoder(self._adapter.base, self._adapter)
         self.threshold: float = self._adapter.setting("threshold")
-        self.eager_threshold = self.threshold / 10  # takes in passing remarks too
+        self.eager_threshold = self.threshold / 2  # takes in passing remarks too
 
     def read(self, exchanges: Sequence[Exchange]) -> list[dict[Bounds, float]]:
         """For each exchange, the probability that each passage of its turn tells a lasting fact."""

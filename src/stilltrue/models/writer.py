@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from stilltrue.errors import ModelError
 from stilltrue.models.adapter import Adapter
-from stilltrue.models.cache import prepared
+from stilltrue.models.cache import give_back_memory, prepared
 from stilltrue.models.encoder import threads, tokenizer_of
 from stilltrue.models.tensors import Tensors
 from stilltrue.text.grounding import as_typed
@@ -16,9 +17,11 @@ from stilltrue.text.plain import unaccented
 
 NOTHING, BETWEEN = "none", " | "
 LONGEST_PROMPT = 200  # tokens
-_LONGEST_OUTPUT, _BATCH = 112, 32
+_LONGEST_OUTPUT, _BATCH, _WORDINGS = 112, 32, 5
 _VERSION = 1
 _WORD = re.compile(r"[^\W_]+")
+
+Step = tuple[str, float]  # a word piece and its log probability
 
 
 class Writer:
@@ -37,31 +40,58 @@ class Writer:
             )
         return self._by_process[process]
 
-    def write(self, prompts: Sequence[str], insist: bool = False) -> list[list[str]]:
-        """The facts for each prompt. With `insist`, "none" is not an answer."""
+    def write(self, prompts: Sequence[str], insist: bool = False) -> list[dict[str, float]]:
+        """The facts for each prompt, with the writer's surprise at each, in nats.
+
+        With `insist`, "none" is not an answer.
+        """
+        steps: list[list[Step]] = [[] for _ in prompts]
+        self._translate(
+            prompts,
+            insist,
+            beam_size=1,
+            return_scores=True,
+            callback=lambda step: steps[step.batch_id].append((step.token, step.log_prob)),
+        )
+        return list(map(self._facts, steps, prompts))
+
+    def rewrite(self, prompt: str, is_sound: Callable[[str], bool]) -> dict[str, float]:
+        """The likeliest of a few other wordings whose facts are all sound, if there is one."""
+        [result] = self._translate([prompt], True, beam_size=_WORDINGS, num_hypotheses=_WORDINGS)
+        for pieces in result.hypotheses:
+            if all(map(is_sound, self._facts([(piece, 0) for piece in pieces], prompt))):
+                [scored] = self._translator().score_batch([self._pieces(prompt)], [pieces])
+                return self._facts(list(zip(scored.tokens, scored.log_probs, strict=True)), prompt)
+        return {}
+
+    def _translate(self, prompts: Sequence[str], insist: bool, **options: Any) -> Any:
         results = self._translator().translate_batch(
             [self._pieces(prompt) for prompt in prompts],
             max_batch_size=_BATCH,
-            beam_size=1,
             max_decoding_length=_LONGEST_OUTPUT,
             suppress_sequences=[self._pieces(NOTHING)[:-1]] if insist else None,
             disable_unk=True,
+            **options,
         )
-        return [
-            self._facts(result.hypotheses[0], prompt)
-            for result, prompt in zip(results, prompts, strict=True)
-        ]
+        give_back_memory()  # a batch leaves 100 MB in its worker's heap
+        return results
 
-    def _facts(self, pieces: list[str], prompt: str) -> list[str]:
-        text = self._tokenizer.decode([self._tokenizer.token_to_id(piece) or 0 for piece in pieces])
+    def _facts(self, steps: list[Step], prompt: str) -> dict[str, float]:
+        parts = groupby(steps, lambda step: BETWEEN.strip() in step[0])
+        runs = [list(run) for is_between, run in parts if not is_between]
+        found: dict[str, float] = {}
+        for run in runs[:-1] if len(steps) >= _LONGEST_OUTPUT else runs:
+            ids = [self._tokenizer.token_to_id(piece) or 0 for piece, _ in run]
+            if len((text := self._as_typed(self._tokenizer.decode(ids), prompt)).split()) > 1:
+                found.setdefault(text, max(-sum(log_prob for _, log_prob in run), 0))
+        return found
+
+    def _as_typed(self, text: str, prompt: str) -> str:
         # The model lacks many letters, so it reads and writes "Zoe" for "Zoë".
         typed = {unaccented(w).lower(): w for w in _WORD.findall(prompt) if not w.isascii()}
-        text = _WORD.sub(lambda word: _respelt(word[0], typed), text)
+        text = _WORD.sub(lambda word: _respelt(word[0], typed), text.strip())
         # It mends typos into words that it knows, and garbles names that it does not.
-        text = _WORD.sub(lambda w: w[0] if self._knows(w[0]) else as_typed(w[0], prompt), text)
-        facts = [fact.strip() for fact in text.split(BETWEEN.strip())]
-        whole = facts[:-1] if len(pieces) >= _LONGEST_OUTPUT else facts
-        return [fact for fact in dict.fromkeys(whole) if len(fact.split()) > 1]
+        return _WORD.sub(lambda w: w[0] if self._knows(w[0]) else as_typed(w[0], prompt), text)
 
     def _knows(self, word: str) -> bool:
         return word.islower() or not word.isalpha() or len(self._pieces(word)) <= 2

@@ -24,7 +24,7 @@ class Topics:
         said = [text[start:end] for start, end in spans[:_MOST_READ]]
         known = self._known = self._known if len(self._known) < _MOST_KEPT else {}
         unread = list({each for each in said if hash(each) not in known})
-        described = models.linker.describe(unread) if unread else []
+        described = models.linker.describe(unread)
         for each, about in zip(unread, described, strict=True):
             likely = (topic for topic in TOPICS if about.topics[topic] >= ON_TOPIC)
             known[hash(each)] = frozenset({about.topic, *likely})

@@ -63,7 +63,7 @@ class Pending:
         for episode, reading in zip(episodes, readings, strict=True):
             spans = [span for span, telling in reading.items() if telling >= reader.eager_threshold]
             texts = [episode.text[start:end] for start, end in spans]
-            described = self._models.linker.describe(texts, quick=True)
+            described = self._models.linker.describe(texts)
             meanings = self._models.embedder.embed(texts, quick=True) if texts else ()
             said = (vector for vector, _ in self._models.relevance.said(texts))
             remarks = tuple(

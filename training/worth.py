@@ -1,0 +1,45 @@
+"""Fit the decision on a written sentence: was it said, and is it worth keeping?
+
+It reads the shipped reader, writer and gate, mostly on turns that none was trained on. Whenever
+one changes, label what `mistakes.py --fitting` prints, and run it again.
+"""
+
+import argparse
+from pathlib import Path
+
+import examples
+import mistakes
+import numpy as np
+import torch
+from heads import logistic, save
+
+from stilltrue.consolidate.extract import opinions_on
+from stilltrue.models.local import Models
+
+# The least chance that it was said, and that it was both said and worth keeping.
+BARS = {"said": 0.5, "kept": 0.38}
+
+
+def fit(models: Models, known: examples.Examples) -> None:
+    turns = mistakes.for_fitting(known)
+    found = list(mistakes.written(models, turns, known))
+    print(f"{sum(not code for _, code in found)} of {len(found)} sentences have no label")
+    candidates, codes = zip(*((each, code) for each, code in found if code), strict=True)
+    opinions = opinions_on(models, [turn.exchange for turn in turns], candidates)
+    rows = torch.tensor([each.signs() for each in opinions]).float()
+    said, kept = (torch.tensor([code in right for code in codes]) for right in ("KT", "K"))
+    parts = logistic(rows, said.float()), logistic(rows[said], kept[said].float())
+    weight, bias = (
+        torch.cat([getattr(p, name).detach() for p in parts]) for name in ("weight", "bias")
+    )
+    chances = (rows @ weight.T + bias).sigmoid()
+    admitted = (chances[:, 0] >= BARS["said"]) & (chances.prod(1) >= BARS["kept"])
+    print(np.round(weight.numpy(), 2))
+    print(f"{kept[admitted].float().mean():.0%} right, {admitted[kept].float().mean():.0%} found")
+    save({"weight": weight.T, "bias": bias}, BARS, "worth")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("data", type=Path, help="the folder of public data sets")
+    fit(Models(), examples.load(parser.parse_args().data))
