@@ -1,6 +1,7 @@
 """Replay lives, and print the pairs in which the judge sees a sign of change, to be labelled."""
 
 import argparse
+from itertools import compress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -20,9 +21,7 @@ def suspected(life: Path) -> list[tuple[str, str]]:
 
     def watched(models, pairs, sure):
         shares = judge(models, pairs, sure)
-        found.extend(
-            p for p, row in zip(pairs, shares, strict=True) if sum(row[CHANGES]) > ANY_SIGN
-        )
+        found.extend(compress(pairs, shares[:, CHANGES].sum(axis=1) > ANY_SIGN))
         return shares
 
     with patch.object(change, "verdicts_on", watched):
