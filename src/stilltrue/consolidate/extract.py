@@ -10,7 +10,7 @@ from stilltrue.models import worth
 from stilltrue.models.exchange import Exchange
 from stilltrue.models.local import Models
 from stilltrue.records import Bounds, Claim
-from stilltrue.text.grounding import cited, passages, ungrounded, untold
+from stilltrue.text.grounding import cited, leaned_on, passages, ungrounded, untold
 from stilltrue.text.plain import plain
 from stilltrue.text.statements import is_latin, own_sentence, speaks_of_oneself
 from stilltrue.text.terms import term_set
@@ -218,13 +218,9 @@ def _own_sentences(
 
 
 def _with_citations(exchange: Exchange, candidate: Candidate, claim: Claim) -> Written:
-    """An earlier turn is cited only for the words that the later ones lack."""
     own = cited(claim.text, exchange.turn, candidate.shown) or candidate.chosen[:1]
-    lacking = " ".join(ungrounded(claim.text, exchange.words(own), ()))
-    question = exchange.question
-    asked = cited(lacking, exchange.asked, question)
-    lacking = " ".join(ungrounded(lacking, " ".join(exchange.asked[a:b] for a, b in asked), ()))
-    earlier = cited(lacking, exchange.earlier, passages(exchange.earlier)) if lacking else []
+    before = (exchange.asked, exchange.question), (exchange.earlier, passages(exchange.earlier))
+    asked, earlier = leaned_on(claim.text, exchange.words(own), before)
     return Written(claim, tuple(own), tuple(asked), tuple(earlier))
 
 

@@ -12,7 +12,7 @@ from stilltrue.records import Claim, Episode, Span
 from stilltrue.records.times import local
 from stilltrue.text.dates import MONTH, spelled_out
 from stilltrue.text.details import numbers
-from stilltrue.text.grounding import cited, passages, ungrounded
+from stilltrue.text.grounding import leaned_on, passages
 from stilltrue.text.names import mention
 from stilltrue.text.plain import sentences
 from stilltrue.text.secrets import without_secrets
@@ -102,14 +102,10 @@ def _with_dates(sources: Sequence[Episode]) -> str:
 
 
 def _leaned_on(text: str, own: Sequence[_Sentence], *before: Episode | None) -> list[Span]:
-    """An earlier turn is cited only for the words that the later ones lack."""
-    lacking, spans = " ".join(ungrounded(text, " ".join(each.text for each in own), ())), []
-    for turn in filter(None, before):
-        words = _readable(turn)
-        found = cited(lacking, words, passages(words)[::-1])
-        spans += [Span(turn.id, *each) for each in found]
-        lacking = " ".join(ungrounded(lacking, " ".join(words[a:b] for a, b in found), ()))
-    return spans
+    turns = {turn.id: _readable(turn) for turn in before if turn}
+    latest_first = [(words, passages(words)[::-1]) for words in turns.values()]
+    found = leaned_on(text, " ".join(each.text for each in own), latest_first)
+    return [Span(id, *each) for id, its in zip(turns, found, strict=True) for each in its]
 
 
 def speaker_named(text: str, sources: Sequence[Episode], owner: str) -> str | None:

@@ -63,6 +63,18 @@ def cited(fact: str, text: str, within: Sequence[Bounds]) -> list[Bounds]:
     return found
 
 
+def leaned_on(
+    fact: str, said: str, before: Sequence[tuple[str, Sequence[Bounds]]]
+) -> list[list[Bounds]]:
+    """What to cite of each earlier turn's sentences: only the words that the later ones lack."""
+    found = []
+    for text, within in before:
+        fact = " ".join(ungrounded(fact, said, ()))
+        found.append(cited(fact, text, within) if fact else [])
+        said = " ".join(text[start:end] for start, end in found[-1])
+    return found
+
+
 def untold(facts: Sequence[str], text: str, within: Sequence[Bounds]) -> list[Bounds]:
     """The runs of clauses of these sentences that the facts have taken little or nothing from."""
     told = _heard(" ".join(facts))
