@@ -24,8 +24,8 @@ from stilltrue.models.local import Models
 
 REACHED = 0.98  # the share of changes that are to get as far as the judge
 MOST_JUDGED = 10  # for one new fact, so that its cost stays level as the memory grows
-SUPERSEDED_RIGHTLY, DOUBTED_RIGHTLY = 0.96, 0.68  # each threshold is the lowest that gives this
-LOWEST_TO_SUPERSEDE = 0.8  # written facts are cleaner than real ones
+SUPERSEDED_RIGHTLY = 0.93  # its threshold is the lowest that gives this
+MISS_WEIGHT = 2  # a false doubt shows its cause and can be lifted, but a missed change is silent
 CONFIRM = 0.8
 
 
@@ -86,11 +86,13 @@ def fit(models: Models, known: Examples) -> None:
     supersede = next(
         bar
         for bar in bars
-        if bar >= LOWEST_TO_SUPERSEDE
-        and changed[(chance >= bar) & (stated >= 0.5)].mean() >= SUPERSEDED_RIGHTLY
+        if changed[(chance >= bar) & (stated >= 0.5)].mean() >= SUPERSEDED_RIGHTLY
     )
-    rest = (chance < supersede) | (stated < 0.5)
-    doubt = next(bar for bar in bars if changed[rest & (chance >= bar)].mean() >= DOUBTED_RIGHTLY)
+
+    def f_score(bar: float) -> float:
+        return changed[chance >= bar].sum() / (MISS_WEIGHT * changed.sum() + (chance >= bar).sum())
+
+    doubt = max(bars, key=f_score)
     raised = chance >= doubt
     print(f"{changed[raised].mean():.0%} right, {raised[changed].mean():.0%} found")
     arrays = {
