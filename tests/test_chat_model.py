@@ -10,6 +10,7 @@ from conftest import day, fact_with, tell
 from scripted import Reply, refusal
 
 from stilltrue import ChatModel, Memory
+from stilltrue.consolidate import extract
 from stilltrue.llm.prompts.decompose import DECOMPOSE
 from stilltrue.llm.prompts.extract import EXTRACT
 from stilltrue.llm.prompts.judge import JUDGE
@@ -17,8 +18,16 @@ from stilltrue.llm.prompts.translate import translate
 
 NAME = "ollama/own"
 NOTHING = {"stated": [], "implied": []}
-# The local extractor takes only the first sentence for a fact.
 MESSAGE = "I work at a bakery. Which shoes suit someone with flat feet like me?"
+
+
+@pytest.fixture(autouse=True)
+def _feet_are_missed_locally(monkeypatch):
+    """So that the chat model has something to add."""
+    found = extract.candidates_of
+    monkeypatch.setattr(
+        extract, "candidates_of", lambda *given: [c for c in found(*given) if "feet" not in c.text]
+    )
 
 
 def task_of(request):

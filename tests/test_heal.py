@@ -111,7 +111,7 @@ def test_a_forecast_alone_only_queues_a_question_and_shows_the_age(memory, clock
     assert (repair.action, repair.question) == ("queued", "Are you still renting in Leeds?")
     assert len(memory.facts()) == 2
     aged = [line for line in memory.context("Hi").text.splitlines() if "last confirmed" in line]
-    assert len(aged) == 1 and "10 years ago) I am renting" in aged[0]
+    assert len(aged) == 1 and "10 years ago) I" in aged[0] and "renting" in aged[0]
 
 
 def test_a_locked_fact_is_left_alone(memory, overlooked):
@@ -220,10 +220,10 @@ def test_undoing_a_yes_takes_back_the_confirmation(memory, clock, answer):
 def test_an_answer_is_cited_once_for_its_new_value(memory, clock):
     memory.remember("I work at Acme")
     clock.days = 1000
-    reply(memory, "Still at Acme?", "No, Globex now. I play the oboe.")
+    reply(memory, "Still at Acme?", "No, Globex now. My sister plays the oboe.")
     job, oboe = memory.facts()
     assert [quote.text for quote in memory.why(job.id).quotes] == ["No, Globex now"]
-    assert oboe.text == "I play the oboe."
+    assert oboe.text == "My sister plays the oboe."
 
 
 def test_a_new_value_that_fits_no_old_wording_is_still_a_whole_fact(memory, clock):

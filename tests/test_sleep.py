@@ -18,7 +18,7 @@ RUNS = (
     "I usually go running with my neighbour Odile before work.",
     "I go running in the hills on Sundays, about 12 km.",
 )
-CAUSE = "My office moved to Croydon, so I bought a folding bike."
+CAUSE = "my office moved to croydon so i bought a folding bike"
 ASKED = "Plan my running for next week"
 INFERRED = HEADINGS["inferred"]
 

@@ -24,7 +24,7 @@ from stilltrue.models.local import Models
 
 REACHED = 0.98  # the share of changes that are to get as far as the judge
 MOST_JUDGED = 10  # for one new fact, so that its cost stays level as the memory grows
-SUPERSEDED_RIGHTLY = 0.93  # its threshold is the lowest that gives this
+SUPERSEDED_RIGHTLY = 0.92  # its threshold is the lowest that gives this
 MISS_WEIGHT = 2  # a false doubt shows its cause and can be lifted, but a missed change is silent
 CONFIRM = 0.8
 

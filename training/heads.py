@@ -18,7 +18,7 @@ from stilltrue.models.local import Models
 from stilltrue.models.naming import signs
 
 DIMENSIONS, CENTRES, SHARPNESS = 192, 1200, 2.5
-SENSITIVITY = {"threshold": 0.52, "sharpness": SHARPNESS}
+SENSITIVITY = {"threshold": 0.5, "sharpness": SHARPNESS}
 # Log odds: enough anywhere, enough in the request's own conversation, enough whatever else fits
 # better, and how far behind the best a second match may be.
 NAMING = {"sure": 0.5, "likely": -2.5, "certain": 3.0, "margin": 1.5}

@@ -13,8 +13,8 @@ from stilltrue.policy.view import View
 from stilltrue.records import BUILT_IN, Action, Clock, Episode, Event, Fact
 from stilltrue.records.times import day
 
-FLAGGED = 0.25  # the local chance of change at which a pair is worth a second opinion
-AGREED = 0.7  # and at which both judges together may supersede
+FLAGGED = 0.15  # the local chance of change at which a pair is worth a second opinion
+AGREED = 0.5  # and at which both judges together may supersede
 MOST_PAIRS = 6
 _NO_CHALLENGE: Action = "withdrawn"
 

@@ -11,6 +11,7 @@ from stilltrue.consolidate.admission import Admission
 from stilltrue.consolidate.change import Finding
 from stilltrue.consolidate.draft import Draft, redraft
 from stilltrue.consolidate.turns import drafts_of, turn_of
+from stilltrue.models.change import thresholds
 from stilltrue.policy.view import View
 from stilltrue.recall import episodes
 from stilltrue.recall.query import read_query
@@ -24,8 +25,6 @@ ACTOR = "heal"
 MOST_VERIFIED = 20
 # The chance that a fact is stale already. To interrupt takes more than to fill a review.
 WORTH_A_LOOK, WORTH_INTERRUPTING = 0.01, 0.1
-# This is a second look at pairs that were passed over, so it must be surer than the first.
-SURE = 0.8
 BEFORE_ASKING_AGAIN = timedelta(days=180)
 MOST_WAITING, WAITING_FOR = 3, timedelta(days=30)
 _LATER_FACTS, _LATER_TURNS, _RELATED, _LINKED = 4, 3, 0.3, 0.2
@@ -78,10 +77,12 @@ class Healer:
             fact = self._view.fact(id)
         if not fact or fact.status != "current" or fact.locked:
             return []
+        # This is a second look at pairs that were passed over, so it must be surer than the first.
+        sure = thresholds().supersede
         found = [
             (draft, finding)
             for draft in self._later_statements(fact)
-            for finding in self._admission.compare(draft, SURE, only=fact)
+            for finding in self._admission.compare(draft, sure, only=fact)
         ]
         if not found:
             return []
