@@ -134,7 +134,7 @@ def test_a_guess_rests_on_a_fact_and_is_never_quoted(memory, scripted):
     assert "dawn" not in memory.context("When do I get up?").text
 
 
-MOVED = ("I live in Leeds.", "I moved to Rome last week.")
+MOVED = ("I live in Leeds.", "I moved to Rome.")
 HINTED = ("I take the 42 bus to work.", "I just moved to Singapore.")
 
 

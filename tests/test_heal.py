@@ -73,7 +73,7 @@ def test_a_repair_is_audited_and_its_undo_holds(memory, overlooked, earlier, lat
 
 
 def test_the_latest_word_decides(memory, overlooked):
-    overlooked("I live in Leeds.", "I moved to Bristol.", "I still live in Leeds.")
+    overlooked("I live in Leeds.", "I live in Bristol.", "I still live in Leeds.")
     memory.heal()
     assert memory.facts(None)[0].status == "current"
     assert fact_with(memory, "Bristol").status == "superseded"
