@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from stilltrue.models.exchange import Exchange
 from stilltrue.models.labels import IMPLICATIONS, KINDS, TOPICS, WHOSE
 from stilltrue.text.plain import plain
 
@@ -145,19 +146,19 @@ def checked() -> list[tuple[str, str, str]]:
     return found
 
 
-def claims() -> list[tuple[str, str, str, bool]]:
-    """The assistant's turn before, if any, the evidence, a claim, and whether it is supported."""
-    found, before, asked, evidence = [], "", "", ""
+def claims() -> list[tuple[Exchange, str, str]]:
+    """Each claim's exchange, its code and its words."""
+    found, before, exchange = [], {}, Exchange("")
     for path, line in lines("claims"):
         code, _, text = line.partition(" | ")
-        require(code in ("B", "E", "Y", "N") and text, path, line)
-        if code == "B":
-            before = text
+        require(code in ("P", "B", "E", "Y", "K", "T", "N") and text, path, line)
+        if code in "PB":
+            before[code] = text
         elif code == "E":
-            asked, before = before, ""
-            evidence = text.replace(" || ", " ").replace("\\n", " ")
+            turn = text.replace(" || ", " ").replace("\\n", " ")
+            exchange = Exchange(turn, before.pop("B", ""), before.pop("P", ""))
         else:
-            found.append((asked, evidence, text, code == "Y"))
+            found.append((exchange, code, text))
     return found
 
 
@@ -165,4 +166,4 @@ if __name__ == "__main__":
     print("pairs", Counter(pair.verdict for pair in pairs()))
     print("judged", Counter(line.split()[2] for _, line in lines("judged")))
     print("messages", Counter("marked" if m.marks else "unmarked" for m in messages()))
-    print("claims", Counter(supported for *_, supported in claims()))
+    print("claims", Counter(code for _, code, _ in claims()))

@@ -20,8 +20,7 @@ from stilltrue.text.grounding import cited
 from stilltrue.text.plain import plain
 from stilltrue.text.statements import own_sentence
 
-CODES = {"N": ("unsupported",), "T": ("passing",), "K": ("lasting",)}
-SUPPORTED = ("passing", "lasting")
+CODES = {"N": ("unsupported",), "T": ("passing",), "K": ("lasting",), "Y": ("passing", "lasting")}
 SETTINGS = {"supported": 0.5}
 
 
@@ -60,12 +59,10 @@ def borrowed(turns: Sequence[Turn], count: int) -> Iterator[Case]:
             yield case_of(turn, claim, CODES["N"] + CODES["T"])
 
 
-def claims(count: int) -> Iterator[Case]:
-    """As agents and chat models word them. Nothing says whether these are worth keeping."""
-    for asked, evidence, claim, supported in random.sample(corpus.claims(), count):
-        exchange = Exchange(evidence, asked)
-        labels = SUPPORTED if supported else CODES["N"]
-        yield Case(exchange.evidence(exchange.passages), claim, labels, corpus.held_out(evidence))
+def claims() -> Iterator[Case]:
+    for exchange, code, claim in corpus.claims():
+        evidence = exchange.evidence(exchange.passages)
+        yield Case(evidence, claim, CODES[code], corpus.held_out(exchange.turn))
 
 
 def loss(model: Adapted, batch: Sequence[Case]) -> Tensor:
@@ -78,7 +75,7 @@ def loss(model: Adapted, batch: Sequence[Case]) -> Tensor:
 def epoch(examples: Examples) -> list[list[Case]]:
     turns = examples.turns
     cases = [case_of(turn, sentence, CODES[code]) for turn, code, sentence in examples.checked]
-    cases += [*labelled(turns, 3000), *borrowed(turns, 1200), *claims(len(corpus.claims()))]
+    cases += [*labelled(turns, 3000), *borrowed(turns, 1200), *claims()]
     trained = [case for case in cases if not case.held_out]
     return list(batched(trained, 32, lambda case: len(case.evidence) + len(case.claim)))
 
