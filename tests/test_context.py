@@ -208,3 +208,11 @@ def test_a_short_turn_that_gave_no_fact_is_found_until_it_is_erased(memory, monk
     assert not memory.facts() and said.id in memory.context(asked).sources
     memory.erase(said.id)
     assert not memory.context(asked).sources
+
+
+def test_news_is_quoted_with_the_sentence_that_names_its_subject(memory):
+    tell(memory, "My cat is called Juniper.")
+    memory.add("adopted a puppy yesterday!! his name is waffles. is he too young for walks")
+    memory.consolidate()
+    rated = [fact for fact in memory.facts() if "Waffles" in fact.text]
+    assert rated and "waffles" in memory.context("write a note for the pet sitter").text.lower()

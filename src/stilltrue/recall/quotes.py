@@ -6,9 +6,11 @@ from stilltrue.policy.view import View
 from stilltrue.recall.pending import Glance, Pending
 from stilltrue.recall.request import RELEVANT, Rated, Ratings, Request
 from stilltrue.recall.sentences import LONGEST, telling
-from stilltrue.records import BUILT_IN, Bounds, Episode, Fact
+from stilltrue.records import BUILT_IN, Bounds, Episode, Fact, Span
+from stilltrue.text.names import name_terms
 from stilltrue.text.plain import sentences
 from stilltrue.text.secrets import shown
+from stilltrue.text.terms import terms
 
 
 class Quotes:
@@ -49,29 +51,33 @@ class Quotes:
         return shown(part).strip() if any(map(str.isalnum, part)) else ""
 
     def around(self, each: Rated) -> tuple[str, list[Rated]]:
-        """The whole sentence that states a fact, and all the facts that it holds."""
-        fact, span = each.fact, each.fact.evidence[0]
+        """The whole sentences that state a fact, and all the facts that they hold."""
+        fact, span = each.fact, self._stating(each.fact)
+        if span is None or self._view.status(span.episode):
+            return fact.text, [each]
         episode = self._view.store.episodes.by_id([span.episode])[span.episode]
         offset = max(span.start - LONGEST, 0)
         nearby = sentences(episode.text[offset : span.end + LONGEST])
         touched = [(a, b) for a, b in nearby if a + offset < span.end and span.start < b + offset]
-        if (
-            not self._view.status(episode.id)
-            and touched
-            and touched[-1][1] - touched[0][0] <= LONGEST
-        ):
+        if touched and touched[-1][1] - touched[0][0] <= LONGEST:
             bounds = (touched[0][0] + offset, touched[-1][1] + offset)
             held = self.stated_in(episode.id, bounds)
-            # "Yes" or "she starts in May" needs the turn before, which the fact has supplied.
-            whole = fact.author == BUILT_IN and self._rests_on_one_turn(fact)
-            alike = whole and all(one.fact.status == fact.status for one in held)
+            alike = all(one.fact.status == fact.status for one in held)
             if alike and (words := self.words(episode, bounds, [fact.id])):
-                return words, held
+                return words, [one for one in held if one is each or _is_named_in(one, words)]
         return fact.text, [each]
 
-    def _rests_on_one_turn(self, fact: Fact) -> bool:
-        log = self._view.cache.log[fact.id]
-        return len({event.episode for event in log if event.action == "stated"}) == 1
+    def _stating(self, fact: Fact) -> Span | None:
+        """All that it was written from, as "he" may be named a sentence before.
+
+        None if it needs another turn, as "yes" does: then only the fact makes sense alone.
+        """
+        first = fact.evidence[0]
+        stated = (event.span for event in self._view.cache.log[fact.id] if event.action == "stated")
+        spans = [first, *filter(None, stated)]
+        if fact.author != BUILT_IN or any(span.episode != first.episode for span in spans):
+            return None
+        return Span(first.episode, min(s.start for s in spans), max(s.end for s in spans))
 
     def excerpt(self, episode: Episode, longest: int = LONGEST) -> list[Bounds]:
         """The sentences that bear on the request, by their words or their facts."""
@@ -93,6 +99,11 @@ class Quotes:
         opens, closes = (_is_within_sentence(text, at) for at in (kept[0][0], kept[-1][1]))
         parts = [shown(text[start:end]).strip() for start, end in kept]
         return "… " * opens + " … ".join(parts) + " …" * closes
+
+
+def _is_named_in(each: Rated, words: str) -> bool:
+    """Whether the words can stand for the fact, which may have taken a name from elsewhere."""
+    return set(terms(words)).issuperset(name_terms(each.fact.text))
 
 
 def _is_within_sentence(text: str, place: int) -> bool:
