@@ -55,7 +55,7 @@ def test_it_shows_what_was_recalled_learned_and_outdated(memory, scripted):
     assert system["role"] == "system" and "oboe" in system["content"]
     assert first["content"] == "I moved to Bristol."
     assert "I live in Leeds" in last["content"] and last["content"].endswith("swim in Leeds?")
-    assert len(memory.facts(None)) == 3
+    assert {fact.text for fact in memory.facts()} == {"I play the oboe.", "I moved to Bristol."}
 
 
 def test_every_prompt_fits_the_window(memory, scripted):

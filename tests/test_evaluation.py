@@ -73,7 +73,7 @@ def test_a_reminder_must_cite_its_own_turn(memory):
 def test_the_corpus_parses_and_holds_no_test_case():
     corpus = runpy.run_path(str(ROOT / "training/corpus.py"))
     trained = {(plain(p.earlier.text), plain(p.later.text)) for p in corpus["pairs"]()}
-    trained |= {(plain(evidence), plain(claim)) for _, evidence, claim, _ in corpus["claims"]()}
+    trained |= {(plain(exchange.turn), plain(claim)) for exchange, _, claim in corpus["claims"]()}
     cases = ROOT / "benchmarks/cases"
     tested = [(case["earlier"], case["later"]) for case in load(cases / "pairs-test.jsonl")]
     tested += [(" ".join(c["evidence"]), c["claim"]) for c in load(cases / "claims-test.jsonl")]

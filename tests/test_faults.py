@@ -335,11 +335,12 @@ def test_search_syntax_and_sql_in_any_name_stay_text(memory):
 def test_no_command_lets_stored_text_drive_the_terminal(memory, sql, monkeypatch):
     monkeypatch.setattr("click.utils.should_strip_ansi", lambda *_: False, raising=False)
     hostile = "\x1b]0;x\x07\x9b2J\u202e"
-    said = {"role": "user", "content": f"I have a dog called Pim{hostile}.", "name": f"B{hostile}"}
+    said = {"role": "user", "content": f"I have a dog called Pim. {hostile}", "name": f"B{hostile}"}
     [episode] = memory.add(said, hostile)
     memory.consolidate()
     memory.sleep()
-    [fact] = memory.facts()
+    fact = memory.remember(f"My dog sleeps on the sofa{hostile}.")
+    assert hostile in fact.text
     memory.add("Hello")
     sql("UPDATE queue SET error = ?", hostile)
     printed = [run("doctor", exit_code=1), run("status"), run("why", hostile, exit_code=1)]

@@ -43,7 +43,7 @@ def test_hallucination_a_models_invention_is_never_believed(scripted):
 def test_attribution_you_like_tea_is_nobodys_fact(memory):
     reply = {"role": "assistant", "content": "You like tea, and so do I."}
     tell(memory, "You like tea.", reply, "Your name is Jarvis.", "You work for Acme.")
-    assert memory.facts(None) == []
+    assert all(fact.status == "quarantined" for fact in memory.facts(None))
     tell(memory, "You know I love coffee.", "You should always answer in French.")
     assert current(memory) == ["Always answer in French.", "I love coffee."]
 

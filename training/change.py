@@ -72,7 +72,7 @@ def fit(models: Models, known: Examples) -> None:
     judged = [p for p, odds in zip(pairs, prospects, strict=True) if odds >= floor]
     print(f"{len(judged)} of {len(pairs)} pairs are judged")
 
-    natural = judged + corpus.replayed()
+    natural = judged + corpus.replayed(fitting=True)
     pairs = natural + written
     verdicts = verdicts_on(models, [(p.earlier.text, p.later.text) for p in pairs], CONFIRM)
     rows, changed = evidence(verdicts, signs_of(models, pairs)), is_among(pairs, CHANGES)

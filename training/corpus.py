@@ -130,9 +130,11 @@ def labelled(folder: str, labels: Collection[str] | None = None) -> list[tuple[s
     return found
 
 
-def replayed() -> list[Pair]:
-    """Facts that the whole pipeline wrote and compared, and that were then labelled."""
-    rows = (line.split(" | ") for _, line in lines("replayed"))
+def replayed(fitting: bool) -> list[Pair]:
+    """The pipeline's own pairs. Every third life fits the decision; the rest train the judge."""
+    found = list(lines("replayed"))
+    set_apart = sorted({path for path, _ in found})[::3]
+    rows = (line.split(" | ") for path, line in found if (path in set_apart) == fitting)
     return [Pair(Statement(a), Statement(b), CODES[code]) for code, a, b in rows]
 
 

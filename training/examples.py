@@ -62,6 +62,8 @@ def load(data: Path) -> Examples:
         for key, code, sentence in corpus.checked()
         if key in by_key
     ]
+    after_tasks = exchanges.after_other_tasks(turns, 2000)
+    moved = exchanges.in_other_chats(random.sample(exchanges.standing_alone(turns), 9000), turns)
     return Examples(
         written=[p for p in written if not corpus.held_out(p.earlier.text)],
         judged=[p for p in judged if not corpus.held_out(p.earlier.text)],
@@ -72,6 +74,6 @@ def load(data: Path) -> Examples:
         remarks=remarks,
         needs=needs.load(data, written, messages),
         real_turns=[each.turn for each in exchanges.unlabelled(data)["sharegpt"]],
-        turns=turns + exchanges.after_other_tasks(turns, 2000),
+        turns=turns + after_tasks + moved,
         checked=checked,
     )

@@ -191,6 +191,33 @@ def after_other_tasks(turns: Sequence[Turn], count: int) -> list[Turn]:
     ]
 
 
+def in_other_chats(moved: Sequence[Turn], turns: Sequence[Turn]) -> list[Turn]:
+    """Each of the first, set in the middle of one of the others' chats.
+
+    Written chats keep to one subject, so without these a change of subject is taken for play.
+    A place where a fact was given is known to be no role-play.
+    """
+    places = [t for t in turns if t.facts and t.exchange.earlier and not t.exchange.question]
+    places = [t for t in places if t.source != "tuning"]  # held out by a name that is lost here
+    by_split = {side: [t.exchange for t in places if t.held_out == side] for side in (False, True)}
+    return [
+        Turn(replace(random.choice(by_split[t.held_out]), turn=t.exchange.turn), t.facts, "moved")
+        for t in moved
+    ]
+
+
+def standing_alone(turns: Sequence[Turn]) -> list[Turn]:
+    """The short turns whose labels do not depend on what came before."""
+    joining = joining_terms(turns)
+
+    def stands(turn: Turn) -> bool:
+        own = grounded(turn.facts, turn.exchange.turn, joining)
+        unprompted = turn.facts and len(own) == len(turn.facts) and not turn.exchange.question
+        return bool(unprompted or not turn.exchange.asked)
+
+    return [t for t in turns if len(t.exchange.turn) < 300 and t.source != "told" and stands(t)]
+
+
 def told(statements: Sequence[corpus.Statement], count: int) -> list[Turn]:
     """Statements as turns that give themselves, so that a hint keeps its telling detail."""
     whole = sorted({s.text for s in statements if len(passages(s.text)) == 1})

@@ -9,11 +9,10 @@ import corpus
 import torch
 from adapter import DEVICE, Adapted, batched, fit
 from examples import Examples
-from exchanges import Turn, grounded, joining_terms
+from exchanges import Turn, grounded, in_other_chats, joining_terms
 from noise import renumbered, typed
 from torch import Tensor
 
-from stilltrue.models.exchange import Exchange
 from stilltrue.models.hub import Checkpoint
 from stilltrue.models.labels import SUPPORT
 from stilltrue.text.grounding import cited
@@ -59,6 +58,14 @@ def borrowed(turns: Sequence[Turn], count: int) -> Iterator[Case]:
             yield case_of(turn, claim, CODES["N"] + CODES["T"])
 
 
+def moved(examples: Examples, count: int) -> Iterator[Case]:
+    """The writer's sentences for opening turns, right and wrong, set in other chats."""
+    rows = random.sample([row for row in examples.checked if not row[0].exchange.asked], count)
+    turns = in_other_chats([turn for turn, _, _ in rows], examples.turns)
+    for turn, (_, code, sentence) in zip(turns, rows, strict=True):
+        yield case_of(turn, sentence, CODES[code])
+
+
 def claims() -> Iterator[Case]:
     for exchange, code, claim in corpus.claims():
         evidence = exchange.evidence(exchange.passages)
@@ -75,7 +82,7 @@ def loss(model: Adapted, batch: Sequence[Case]) -> Tensor:
 def epoch(examples: Examples) -> list[list[Case]]:
     turns = examples.turns
     cases = [case_of(turn, sentence, CODES[code]) for turn, code, sentence in examples.checked]
-    cases += [*labelled(turns, 3000), *borrowed(turns, 1200), *claims()]
+    cases += [*labelled(turns, 3000), *borrowed(turns, 1200), *claims(), *moved(examples, 1800)]
     trained = [case for case in cases if not case.held_out]
     return list(batched(trained, 32, lambda case: len(case.evidence) + len(case.claim)))
 

@@ -85,13 +85,16 @@ def naming(models: Models) -> nn.Linear:
     return logistic(rows, truth, (1 - truth).sum() / truth.sum() / 20)
 
 
-def logistic(rows: Tensor, truth: Tensor, weight: Tensor | None = None) -> nn.Linear:
+def logistic(
+    rows: Tensor, truth: Tensor, weight: Tensor | None = None, decay: float = 0
+) -> nn.Linear:
     model = nn.Linear(rows.shape[1], 1)
     optimiser = torch.optim.LBFGS(model.parameters(), max_iter=200, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimiser.zero_grad()
         value = binary_cross_entropy_with_logits(model(rows)[:, 0], truth, pos_weight=weight)
+        value = value + decay * model.weight.square().sum() / len(rows)
         value.backward()
         return value
 

@@ -7,7 +7,7 @@ from functools import cache
 import tables
 import torch
 from adapter import DEVICE, Adapted, batched, fit
-from corpus import CHANGES, Pair, Statement
+from corpus import CHANGES, Pair, Statement, replayed
 from examples import Examples
 from noise import renumbered, typed
 from torch import Tensor
@@ -66,7 +66,7 @@ def unmarked(examples: Examples) -> Iterator[Pair]:
 
 def epoch(examples: Examples) -> list[list[Pair]]:
     labelled = examples.written + examples.judged + examples.public
-    rare = 2 * examples.marked_pairs() + 3 * examples.scenarios
+    rare = 2 * examples.marked_pairs() + 3 * (examples.scenarios + replayed(fitting=False))
     pairs = [*labelled, *rare, *derived(examples), *unmarked(examples)]
     return list(batched(pairs, 160, lambda pair: len(pair.earlier.text + pair.later.text)))
 

@@ -21,7 +21,8 @@ def for_fitting(known: examples.Examples) -> list[Turn]:
     return [
         turn
         for turn in known.turns
-        if turn.held_out or (turn.source == "sharegpt" and len(turn.exchange.turn.split()) > 120)
+        if (turn.held_out and turn.source != "moved")
+        or (turn.source == "sharegpt" and len(turn.exchange.turn.split()) > 120)
     ]
 
 

@@ -32,7 +32,8 @@ def suspected(life: Path) -> list[tuple[str, str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lives", type=Path, nargs="+")
-    known = {(pair.earlier.text, pair.later.text) for pair in corpus.replayed()}
+    labelled = corpus.replayed(fitting=True) + corpus.replayed(fitting=False)
+    known = {(pair.earlier.text, pair.later.text) for pair in labelled}
     for life in parser.parse_args().lives:
         print(f"# {life}")
         for earlier, later in suspected(life):

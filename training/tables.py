@@ -44,6 +44,11 @@ def values(count: int) -> list[Pair]:
     found = []
     for many, frames, changes, asides, names in random.choices(rows, k=count):
         frame, (old, new), draw = random.choice(frames), random.sample(names, 2), random.random()
+        if changes and "{}" in frame and random.random() < 0.3:  # a fact is often told as news
+            verdict, value = ("repeat", old) if draw < 0.25 else ("stated", new)
+            news = random.choice(changes).format(old)
+            found.append(Pair(Statement(news), Statement(frame.format(value)), verdict))
+            continue
         if draw < 0.1:
             later, verdict = random.choice(frames if changes else [frame]).format(old), "repeat"
         elif asides and draw < 0.4:

@@ -17,7 +17,10 @@ from stilltrue.consolidate.extract import opinions_on
 from stilltrue.models.local import Models
 
 # The least chance that it was said, and that it was both said and worth keeping.
-BARS = {"said": 0.5, "kept": 0.38}
+# A sentence with no "I" must be likelier still to be worth it, as it may be an order for one
+# occasion, which would then stand in every context.
+BARS = {"said": 0.5, "kept": 0.38, "impersonal": 0.7}
+DECAY = 0.1  # a sign that only wrong sentences show would otherwise get a weight without limit
 
 
 def fit(models: Models, known: examples.Examples) -> None:
@@ -28,12 +31,16 @@ def fit(models: Models, known: examples.Examples) -> None:
     opinions = opinions_on(models, [turn.exchange for turn in turns], candidates)
     rows = torch.tensor([each.signs() for each in opinions]).float()
     said, kept = (torch.tensor([code in right for code in codes]) for right in ("KT", "K"))
-    parts = logistic(rows, said.float()), logistic(rows[said], kept[said].float())
+    asked = (rows, said), (rows[said], kept[said])
+    parts = [logistic(signs, truth.float(), decay=DECAY) for signs, truth in asked]
     weight, bias = (
         torch.cat([getattr(p, name).detach() for p in parts]) for name in ("weight", "bias")
     )
     chances = (rows @ weight.T + bias).sigmoid()
     admitted = (chances[:, 0] >= BARS["said"]) & (chances.prod(1) >= BARS["kept"])
+    admitted &= torch.tensor([o.is_personal for o in opinions]) | (
+        chances[:, 1] >= BARS["impersonal"]
+    )
     print(np.round(weight.numpy(), 2))
     print(f"{kept[admitted].float().mean():.0%} right, {admitted[kept].float().mean():.0%} found")
     save({"weight": weight.T, "bias": bias}, BARS, "worth")

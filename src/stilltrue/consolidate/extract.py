@@ -56,7 +56,8 @@ def extract(
     """Each exchange's facts, and any that failed the gate. `eager` keeps passing remarks too."""
 
     def is_wanted(each: _Gated) -> bool:
-        return eager or worth.is_wanted(each.said, each.worth)
+        is_personal = speaks_of_oneself(each.candidate.text)
+        return eager or worth.is_wanted(each.said, each.worth, is_personal)
 
     worded = _gated(models, exchanges, candidates_of(models, exchanges, eager))
     whole = list(filter(is_wanted, _own_sentences(models, exchanges, worded)))

@@ -29,6 +29,7 @@ class Opinions(NamedTuple):
             self.surprise is None,
             length,
             length * (not self.is_personal),
+            not self.is_personal,
         ]
 
 
@@ -42,6 +43,9 @@ def is_said(said: float) -> bool:
     return bool(said >= head("worth").setting("said"))
 
 
-def is_wanted(said: float, worth: float) -> bool:
+def is_wanted(said: float, worth: float, is_personal: bool) -> bool:
     """One that was not said is wanted too, for the quarantine, if it would have mattered."""
-    return bool(worth * (said if is_said(said) else 1) >= head("worth").setting("kept"))
+    bar = head("worth").setting
+    if not is_personal and worth < bar("impersonal"):
+        return False
+    return bool(worth * (said if is_said(said) else 1) >= bar("kept"))
