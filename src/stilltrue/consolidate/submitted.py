@@ -25,6 +25,8 @@ from stilltrue.text.wrappers import own_words
 
 LONGEST_FACT = 2_000
 _SIMPLE_WORDS = 9
+# An agent words a fact freely, and can try again when refused, so the gate must be surer.
+_REPORT_SUPPORTED = 0.7
 _UNFIT = re.compile(rf"[\x00-\x1f\x7f-\x9f]|{re.escape(shown(MASK * 3))}")
 
 
@@ -80,7 +82,8 @@ def reported_statement(
     else:
         taken = [replace(said, origin=None)]
         claims, evidence = gate.check(models, text, taken, None, scope.user, asked=asked)
-        claims = gate.unless_numbers_differ(claims, episodes)
+        sure = [replace(claim, supported=claim.score >= _REPORT_SUPPORTED) for claim in claims]
+        claims = gate.unless_numbers_differ(sure, episodes)
     draft = _draft(models, Words(text, said, evidence, claims, author), now)
     cited = [each for each in episodes if any(span.episode == each.id for span in evidence)]
     fact = replace(draft.fact, basis="reported")
