@@ -37,8 +37,7 @@ VIEWS = {
     "said, one conversation": ("said", "dialog .turn", ".sources .opener"),
     "links": ("insight/links", ".node", None),
     "patterns": ("insight/threads", ".inference", None),
-    "authors": ("insight/authors", ".gauge", None),
-    "authors, with outliers": ("insight/authors", ".ranked", None),
+    "authors": ("insight/authors", ".ranked", None),
     "lived memory": ("insight/lived", ".side", None),
 }
 _UNTIL_USABLE = """async ({sign, click, hash}) => {

@@ -109,11 +109,18 @@ class View:
         return fact.topic in topics or (basis is not None and basis.topic in topics)
 
     def fact(self, id: str, known_at: datetime | None = None) -> Fact | None:
-        """The fact, if it was stated, passed the gate, and the user lets it be used."""
+        fact = self.usable(id, known_at)
+        return fact and self._by_name(fact)
+
+    def usable(self, id: str, known_at: datetime | None = None) -> Fact | None:
+        """The fact, if it was stated, passed the gate, and the user lets it be used.
+
+        `fact` also names its subject, which is slow over a whole memory.
+        """
         fact = self.cache.fact(id, self.scope.space, self.now, known_at)
         if not fact or fact.implied_by or fact.merged_into or fact.status in BARRED:
             return None
-        return None if self.excludes(fact) else self._by_name(fact)
+        return None if self.excludes(fact) else fact
 
     def listed(self, id: str) -> Fact | None:
         """The user also sees guesses, and what is held or rejected. An agent does not."""

@@ -23,7 +23,7 @@ def stands(view: View, entry: Entry, outdated_too: bool = False) -> bool:
         if id.startswith("e_"):
             if view.hides_part(id) or view.status(id):
                 return False
-        elif not (fact := view.fact(id)) or not (outdated_too or fact.status == "current"):
+        elif not (fact := view.usable(id)) or not (outdated_too or fact.status == "current"):
             return False
     return True
 

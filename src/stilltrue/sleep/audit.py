@@ -19,6 +19,7 @@ from stilltrue.text.plain import fold
 from stilltrue.text.terms import terms
 
 LISTED = 10
+WEIGHED = 1000  # the latest facts, and as many summaries and patterns, so that the cost is bounded
 _RULINGS = ("doubted", "superseded", "withdrawn")
 _COMMON, _FEWEST_USES = 0.02, 3
 Text = Fact | Entry
@@ -27,16 +28,16 @@ Text = Fact | Entry
 def audit(view: View, outliers: bool) -> Audit:
     """Use it within a reading."""
     space = view.scope.space
-    facts = [fact for fact in map(view.fact, view.cache.stored) if fact]
+    facts = [fact for fact in map(view.usable, view.cache.stored) if fact]
     layer = (entry for kind in KINDS for entry in view.store.inferences.of_kind(kind, space))
     entries = [entry for entry in layer if stands(view, entry, outdated_too=True)]
-    texts: list[Text] = [*facts, *(entry for entry in entries if entry.kind in wording.WORDED)]
+    worded = sorted((e for e in entries if e.kind in wording.WORDED), key=lambda entry: entry.at)
     reworded = entries if view.store.notes.all(wording.NOTE) else []
     return Audit(
         tuple(_authors(view, facts, entries)),
         tuple(rewrite for entry in reworded for rewrite in _rewrites(view, entry)),
-        _generic(texts) if outliers else (),
-        _over_retrieved(texts, view.store.tallies.uses()) if outliers else (),
+        _generic([*facts[-WEIGHED:], *worded[-WEIGHED:]]) if outliers else (),
+        _over_retrieved([*facts, *worded], view.store.tallies.uses()) if outliers else (),
     )
 
 

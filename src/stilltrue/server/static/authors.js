@@ -14,11 +14,11 @@ export function authors() {
     offset = to;
     return node.reload();
   };
-  const node = region(() => get("/api/audit?outliers=false"), (audit) => {
+  const node = region(() => get("/api/audit"), (audit) => {
     if (!audit.authors.length) {
       return empty("person", "Nothing is written yet", "Every line will name its author here.");
     }
-    const { rewrites } = audit;
+    const { rewrites, generic, over_retrieved } = audit;
     const inUse = new Set(rewrites.filter((r) => r.outcome === "in use").map((r) => r.model));
     return h("div.stack",
       h("section.card.stack", h("h2", "Who wrote this memory down"),
@@ -28,11 +28,10 @@ export function authors() {
         rewrites.slice(offset, offset + PAGE).map(rewrite), pager(offset, rewrites.length, go),
         !rewrites.length && h("p.muted", "No chat model has reworded anything. ",
           "If one does, each change will show here, and you can take it back.")),
-      // These weigh the words of every line, which takes longer.
-      region(() => get("/api/audit"), ({ generic, over_retrieved }) => h("div.pair",
-        outliers("Vaguest", "Mostly stock or common words.", generic, percent),
+      h("div.pair",
+        outliers("Vaguest", "Recent lines of mostly stock or common words.", generic, percent),
         outliers("Most used", "Recalled more than the average line.", over_retrieved,
-          (score) => `${score.toFixed(1)}×`))));
+          (score) => `${score.toFixed(1)}×`)));
   });
   return node;
 }
