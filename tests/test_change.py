@@ -9,6 +9,7 @@ from conftest import day, fact_with, tell
     [
         ("I use a ThinkPad for work.", "I switched to a MacBook."),
         ("I live in Leeds.", "I moved to Bristol."),
+        ("I moved to Bristol.", "I live in Leeds."),
         ("I work at Siemens.", "I quit my job at Siemens."),
         ("I drive a Honda Civic.", "I sold the Civic."),
         ("I weigh 82 kilos.", "I weigh 76 kilos."),
@@ -28,6 +29,7 @@ def test_a_stated_change_supersedes(memory, earlier, later, gap):
     [
         ("I have a cat called Miso.", "I got a dog called Rex."),
         ("I love sushi.", "I love tacos."),
+        ("I'm leaving Barclays.", "I started my new job at Monzo."),
         ("I live in Leeds.", "I spent last weekend in Paris."),
         ("I live in Leeds.", "My brother moved to Bristol."),
         ("I live in Leeds.", {"role": "user", "name": "Ravi", "content": "I moved to Bristol."}),

@@ -211,8 +211,6 @@ def test_a_short_turn_that_gave_no_fact_is_found_until_it_is_erased(memory, monk
 
 
 def test_news_is_quoted_with_the_sentence_that_names_its_subject(memory):
-    tell(memory, "My cat is called Juniper.")
-    memory.add("adopted a puppy yesterday!! his name is waffles. is he too young for walks")
-    memory.consolidate()
-    rated = [fact for fact in memory.facts() if "Waffles" in fact.text]
-    assert rated and "waffles" in memory.context("write a note for the pet sitter").text.lower()
+    tell(memory, "I have no pets.", "adopted a puppy yesterday!! his name is waffles. tips?")
+    [warning] = memory.context("Since I have no pets, can I go away for a month?").warnings
+    assert "adopted a puppy" in warning and "waffles" in warning

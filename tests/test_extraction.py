@@ -51,6 +51,21 @@ def test_chat_as_it_is_typed(memory, turns, wanted):
         assert all(word in text for word in words.split()), found
 
 
+def test_a_change_of_subject_hides_no_fact(memory):
+    opening = [
+        "help me text my landlord about the boiler",
+        "When did it stop?",
+        "i sing in a choir",
+    ]
+    talk(memory, *opening, "Added.", "also put plasters on the list, i am allergic to latex")
+    assert fact_with(memory, "latex").status == "current"
+
+
+def test_a_question_about_a_former_town_moves_nobody_back(memory):
+    talk(memory, "I moved to Bristol.", "Nice! How is it?", "Where can I swim in Leeds?")
+    assert [fact.text for fact in memory.facts()] == ["I moved to Bristol."]
+
+
 @pytest.mark.parametrize(
     "turns",
     [
