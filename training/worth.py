@@ -15,6 +15,7 @@ from heads import logistic, save
 
 from stilltrue.consolidate.extract import opinions_on
 from stilltrue.models.local import Models
+from stilltrue.models.worth import chances, is_said, is_wanted
 
 # The least chance that it was said, and that it was both said and worth keeping.
 # A sentence with no "I" must be likelier still to be worth it, as it may be an order for one
@@ -36,14 +37,14 @@ def fit(models: Models, known: examples.Examples) -> None:
     weight, bias = (
         torch.cat([getattr(p, name).detach() for p in parts]) for name in ("weight", "bias")
     )
-    chances = (rows @ weight.T + bias).sigmoid()
-    admitted = (chances[:, 0] >= BARS["said"]) & (chances.prod(1) >= BARS["kept"])
-    admitted &= torch.tensor([o.is_personal for o in opinions]) | (
-        chances[:, 1] >= BARS["impersonal"]
-    )
     print(np.round(weight.numpy(), 2))
-    print(f"{kept[admitted].float().mean():.0%} right, {admitted[kept].float().mean():.0%} found")
     save({"weight": weight.T, "bias": bias}, BARS, "worth")
+    admitted = [
+        is_said(chance) and is_wanted(chance, if_said, each.is_personal)
+        for each, (chance, if_said) in zip(opinions, chances(opinions), strict=True)
+    ]
+    right = kept[admitted].sum()
+    print(f"{right / sum(admitted):.0%} right, {right / kept.sum():.0%} found")
 
 
 if __name__ == "__main__":
