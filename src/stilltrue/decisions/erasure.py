@@ -7,6 +7,7 @@ from itertools import takewhile
 from stilltrue import arguments as check
 from stilltrue.errors import InputError, NotFoundError
 from stilltrue.policy import echoes
+from stilltrue.policy.hidden_words import echoes_of, sources_of
 from stilltrue.policy.view import View
 from stilltrue.records import BUILT_IN, CRITICAL, OWNER, Episode, Span
 from stilltrue.records.lived import LIVED
@@ -131,7 +132,9 @@ def _with_echoes(view: View, plan: Plan, messages: list[Episode]) -> Plan:
         for id in plan.facts - plan.named
         if any(e.code == "said_again" and e.episode not in prompts for e in cache.log[id])
     }  # these are learned again
-    sources = view.sources_of({id: "" for id in plan.facts - repeated if cache.stored[id].was_said})
+    sources = sources_of(
+        view, {id: "" for id in plan.facts - repeated if cache.stored[id].was_said}
+    )
     sources += [s for each in messages for s in echoes.by_sentence(each.text, each, faint=False)]
     origins = [*messages, *episodes.by_id(plan.redactions).values()]
     origins = list({each.conversation or each.id: each for each in origins}.values())
@@ -143,7 +146,7 @@ def _with_echoes(view: View, plan: Plan, messages: list[Episode]) -> Plan:
     nearby |= {each.id: each for each in view.episodes(sorted(rows)).values()}
     going = {*plan.episodes, *plan.facts}
     finders = {
-        s: view.within(s).echoes_of(sources, going) for s in {e.space for e in nearby.values()}
+        s: echoes_of(view.within(s), sources, going) for s in {e.space for e in nearby.values()}
     }
     for id, episode in nearby.items():
         if id not in plan.episodes and episode.origin != LIVED:

@@ -1,12 +1,11 @@
 """One user's memory as one caller may see it. Every stored word leaves through here."""
 
 from collections import ChainMap
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from stilltrue import arguments as check
 from stilltrue.errors import NotFoundError
 from stilltrue.models.local import Models
 from stilltrue.policy import access, echoes
-from stilltrue.policy.echoes import Echoes, Source, is_reply
+from stilltrue.policy.echoes import is_reply
+from stilltrue.policy.hidden_words import Known, current_echoes, excluded_echoes
 from stilltrue.policy.topics import Topics
 from stilltrue.records import (
     BARRED,
@@ -28,28 +28,20 @@ from stilltrue.records import (
     Span,
     Status,
 )
-from stilltrue.records.lived import LIVED
 from stilltrue.records.reasons import HELD, SENTENCES
 from stilltrue.state.episode_index import EpisodeIndex
 from stilltrue.state.fact_cache import FactCache
 from stilltrue.state.fact_table import FactTable
 from stilltrue.state.replay import FactState
 from stilltrue.store import Store, episode_features
-from stilltrue.store.account import State, ticks
+from stilltrue.store.account import ticks
 from stilltrue.store.facts import EventRow, FactRow
 from stilltrue.text.people import namings
 from stilltrue.text.secrets import MASK, blank, secret_spans, shown
 from stilltrue.text.terms import terms
 
 HIDDEN = shown(MASK * 3)
-_MOST_SECRETS, _MOST_FACTS_A_TERM, _TURNS_BACK = 50, 20, 40
-
-
-class _Known(NamedTuple):
-    state: State | None
-    hidden: object
-    sources: list[Source]
-    echoes: Echoes
+_MOST_SECRETS = 50
 
 
 class Mirrors:
@@ -59,7 +51,7 @@ class Mirrors:
         self.cache, self.index = FactCache(store), EpisodeIndex(store)
         self.tables: dict[str | None, FactTable] = {}
         self.topics = Topics()
-        self.echoes: dict[str | None, _Known] = {}  # by space
+        self.echoes: dict[str | None, Known] = {}  # by space
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,8 +236,8 @@ class View:
             return MASK * len(text)
         self.index.refresh()
         spans = [*self._secret_spans(episode), *echoes.repeats(text, self._secrets_near(episode))]
-        spans += [*self.hidden_spans(episode.id, but), *self._echoes().spans(episode), *also]
-        return blank(text, [*spans, *self.excluded_spans(text), *self._excluded_echoes(episode)])
+        spans += [*self.hidden_spans(episode.id, but), *current_echoes(self).spans(episode), *also]
+        return blank(text, [*spans, *self.excluded_spans(text), *excluded_echoes(self, episode)])
 
     def sealed(self, episode: Episode) -> str:
         """A message of a lived memory, which only its audit and an erasure's preview open."""
@@ -314,76 +306,7 @@ class View:
         found = self.store.episodes.by_seq(seqs).items()
         return [seq for seq, each in found if self.metadata(each) == each.metadata]
 
-    # Echoes
-
-    def echoes_of(self, sources: list[Source], going: Collection[str] = ()) -> Echoes:
-        """`going` are the ids of episodes and facts that are about to be erased."""
-        index, cache, space = self.index, self.cache, self.scope.space
-        shut = {*going, *(source.said.id for source in sources)}
-        spoken = index.visible(space) & index.testimony()
-        spoken[index.rows_of(list(self.store.episodes.seqs(shut).values()))] = False
-
-        @lru_cache(maxsize=4096)
-        def is_open(term: str) -> bool:
-            ids = (cache.ids[row] for row in cache.rows_with(term)[-_MOST_FACTS_A_TERM:])
-            facts = (self.fact(id) for id in ids if id not in shut)
-            believed = any(fact and fact.status in ("current", "doubted") for fact in facts)
-            return believed or bool(spoken[index.holders(term)].any())
-
-        return Echoes(sources, is_open)
-
-    def sources_of(self, facts: Mapping[str, str]) -> list[Source]:
-        """`facts` gives for each id the words of it that are not hidden, if any."""
-        rows, telling = self.cache.stored, echoes.telling
-        said = [(id, str(e.episode)) for id in facts for e in self.cache.log[id] if e.is_evidence]
-        found = self.store.episodes.by_id(episode for _, episode in said)
-        return [
-            Source(telling(rows[id].text) - telling(facts[id]), found[e], rows[id].space, True)
-            for id, e in dict.fromkeys(said)
-            if e in found
-        ]
-
-    def _echoes(self) -> Echoes:
-        cache, space = self.cache, self.scope.space
-        known = self.mirrors.echoes.get(space)
-        if known is None or known.state is not cache.state:
-            # Most writes hide nothing more, and then the hidden words need not be read again.
-            facts, spans = self._hidden_facts(), sum(map(len, cache.withheld_spans.values()))
-            hidden = cache.state and cache.state.generation, facts, set(cache.withheld), spans
-            same = known and known.hidden == hidden and known.sources
-            sources = same or [*self._withheld_words(), *self.sources_of(facts)]
-            known = _Known(cache.state, hidden, sources, self.echoes_of(sources))
-            self.mirrors.echoes[space] = known
-        return known.echoes
-
-    def _withheld_words(self) -> Iterator[Source]:
-        cache = self.cache
-        ids = [*filter(None, cache.withheld), *cache.withheld_spans]
-        for id, said in self.store.episodes.by_id(ids, but_origins=(LIVED, "remember")).items():
-            whole = id in cache.withheld
-            for start, end in [(0, len(said.text))] if whole else cache.withheld_spans[id]:
-                yield from echoes.by_sentence(said.text[start:end], said) * (not is_reply(said))
-
-    def _hidden_facts(self) -> dict[str, str]:
-        cache, space = self.cache, self.scope.space
-        excluded = (
-            cache.ids[r] for topic in cache.excluded_topics for r in cache.rows_by_topic[topic]
-        )
-        withheld = (
-            id for episode in filter(None, cache.withheld) for id in cache.stated_in(episode)
-        )
-        hidden = {}
-        for id in {*cache.contested, *excluded, *withheld} & cache.stored.keys():
-            row = cache.stored[id]
-            if not row.was_said or not self.scope.sees(row.space):
-                continue
-            standing = None if self.excludes(row) else cache.standing(id, space)
-            if standing is None or self.is_hidden(standing):
-                hidden[id] = ""
-            elif standing.corrected_to:
-                new = cache.stored.get(standing.corrected_to)
-                hidden[id] = new.text if new else ""
-        return hidden
+    # What `masked` draws on
 
     def _answers_hidden_words(self, episode: Episode) -> bool:
         cache = self.cache
@@ -392,19 +315,6 @@ class View:
             return False
         prompt = self.store.episodes.prompt_of(episode)
         return prompt is not None and self.hides_part(prompt.id)
-
-    def _excluded_echoes(self, episode: Episode) -> list[Bounds]:
-        """A question, or a turn that is still unread, has left no fact to say what is hidden."""
-        if not (self.cache.excluded_topics and is_reply(episode)):
-            return []
-        sources = [
-            source
-            for turn in self.store.episodes.before(episode, _TURNS_BACK)
-            if turn.is_testimony
-            for start, end in self.excluded_spans(turn.text)
-            for source in echoes.by_sentence(turn.text[start:end], turn)
-        ]
-        return self.echoes_of(sources).spans(episode) if sources else []
 
     def _secret_spans(self, episode: Episode) -> list[Bounds]:
         if episode.id not in self._secrets:
@@ -428,7 +338,7 @@ class View:
             return episode
         self.index.refresh()
         hidden = secret_spans(heading) or echoes.repeats(heading, self._secrets_near(episode))
-        if hidden or self._echoes().heading(episode) or self.excluded_spans(heading):
+        if hidden or current_echoes(self).heading(episode) or self.excluded_spans(heading):
             return replace(episode, metadata={**episode.metadata, "heading": HIDDEN})
         return episode
 
