@@ -274,8 +274,7 @@ class Memory:
         workspace.save_tallies()
         if retry:
             workspace.store.queue.retry_now()
-        # By turns, so that a long import has both facts and vectors for its newest part soon.
-        while done := pipeline.indexer.index_batch() + pipeline.consolidate_batch():
+        while done := pipeline.index_and_read():
             if progress:
                 progress(done)
         pipeline.admission.record_expiries()

@@ -22,6 +22,7 @@ from stilltrue.text.secrets import MASK
 _log = logging.getLogger("stilltrue")
 
 BATCH = 48
+_INDEXED_BESIDE = 3 * BATCH  # replies are indexed too, and are not read
 # A step is short, so that other users' turns can be read between two.
 _STEP_TURNS, _STEP_CHARACTERS = 12, 2000
 
@@ -50,14 +51,17 @@ class Pipeline:
         self.forgetting = Forgetting(store, cache, models, self.admission.decisions)
         self._long: dict[int, _LongTurn] = {}  # by `seq`
 
-    def consolidate_batch(self, limit: int = BATCH) -> int:
-        """Returns how many turns it took."""
-        store = self._store
+    def index_and_read(self) -> int:
+        """A batch of each, so that a long import soon has vectors and facts for its newest part.
+
+        Returns how many jobs it did.
+        """
+        store, indexed = self._store, self.indexer.index_batch(_INDEXED_BESIDE)
         with store.working("read"):
-            places, generation = store.queue.first("consolidate", limit), store.state().generation
+            places, generation = store.queue.first("consolidate", BATCH), store.state().generation
             if places:
                 self._read(store.episodes.by_seq(places), places, generation)
-        return len(places)
+        return indexed + len(places)
 
     def step(self) -> bool:
         """Read a few turns, or a part of a long one. False if there are none, or another does."""
