@@ -1,3 +1,4 @@
+import functools
 import os
 import socket
 import subprocess
@@ -7,11 +8,14 @@ import weakref
 import numpy as np
 import pytest
 from conftest import fact_with, tell
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from safetensors import safe_open
 from safetensors.numpy import save_file
+from tokenizers import Tokenizer
 
 from stilltrue import ModelError
-from stilltrue.models import hub, local
+from stilltrue.models import encoder, hub, local
 from stilltrue.models.adapter import WEIGHTS, Adapter
 from stilltrue.models.heads import head
 from stilltrue.models.hub import EMBEDDER
@@ -93,3 +97,22 @@ def test_onnxruntime_keeps_no_telemetry(tmp_path):
     program = [sys.executable, "-c", "from stilltrue import Memory"]
     subprocess.run(program, env=environment | {"HOME": str(home)}, check=True)
     assert list(home.iterdir()) == []
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.text("abé.'7Ж漢", min_size=1, max_size=8), min_size=1, max_size=8).map(" ".join))
+def test_deberta_gets_the_pieces_that_it_was_trained_on(text):
+    ours, trained_with = deberta_tokenizers()
+    assert ours.encode(text).ids == trained_with.encode(text).ids
+
+
+def test_a_special_token_in_a_message_is_only_text():
+    opening, *inner, closing = deberta_tokenizers()[0].encode("[CLS] a [SEP] b").ids
+    assert inner
+    assert not {opening, closing} & set(inner)
+
+
+@functools.cache
+def deberta_tokenizers():
+    base = Adapter("reader").base
+    return encoder.tokenizer_of(base), Tokenizer.from_file(str(base.file("tokenizer.json")))

@@ -126,6 +126,8 @@ def _filled(scratch: Path, fill: Callable[[Path], None]) -> Path:
     for file in scratch.iterdir():
         with file.open("rb+") as written:  # else a power cut may leave weights that are all zeros
             os.fsync(written.fileno())
+            if sys.platform == "linux":  # it would map fresh pages in large runs, used or not
+                os.posix_fadvise(written.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     return scratch
 
 

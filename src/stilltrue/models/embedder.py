@@ -84,7 +84,7 @@ class Embedder:
 
     def _count_tokens(self, line: str) -> int:
         """An over-estimate of what a chat model's tokenizer makes of a line and its line break."""
-        pieces = len(self._encoder.tokenizer.encode(line, add_special_tokens=False))
+        pieces = len(self._encoder.tokenizer.encode(line, add_special_tokens=False).ids)
         digits = sum(map(str.isdigit, line))
         foreign = len(line.encode()) - len(line.encode("ascii", "ignore"))
         return max(pieces + digits // 2 + foreign, math.ceil(len(line) / 3.8)) + 1

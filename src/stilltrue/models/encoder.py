@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import onnxruntime
@@ -132,18 +133,27 @@ def _loaded(folder: Path, quick: bool) -> onnxruntime.InferenceSession:
 
 
 def tokenizer_of(base: Checkpoint) -> Tokenizer:
-    """Models of one family share a tokenizer, which takes 70 MB and half a second to load."""
+    """Models of one family share a tokenizer, which may take half a second to load."""
     path = base.file("tokenizer.json")
-    key = hashlib.sha256(path.read_bytes()).digest()
+    description = path.read_bytes()
+    key = hashlib.sha256(description).digest()
     if (tokenizer := _tokenizers.get(key)) is None:
         try:
-            tokenizer = Tokenizer.from_buffer(path.read_bytes())
+            tokenizer = _tokenizers[key] = _tokenizer(description, base.config()["model_type"])
         except ValueError as error:
             raise damaged(path) from error
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        tokenizer.encode_special_tokens = True  # "[SEP]" in a message is only text
-        _tokenizers[key] = tokenizer
+    return tokenizer
+
+
+def _tokenizer(description: bytes, family: str) -> Tokenizer:
+    if family == "deberta-v2":
+        from stilltrue.models.pieces import Pieces  # a cold `context` does without
+
+        return cast("Tokenizer", Pieces(description))
+    tokenizer = Tokenizer.from_buffer(description)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True  # "[SEP]" in a message is only text
     return tokenizer
 
 

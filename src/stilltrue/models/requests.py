@@ -70,7 +70,7 @@ class RequestReader:
         (asking, naming, wording), kinds = outputs[:, :3].T, outputs[:, 3:]
         shares = softmax(softmax(asking) @ kinds)
         offsets = np.array(encoding.offsets[1:-1]) + first
-        offsets[:, 0] += [text[start].isspace() for start, _ in offsets]  # a token may begin so
+        offsets[:, 0] = [b - len(text[a:b].lstrip()) for a, b in offsets]  # less leading space
         words = _clauses(text, window, offsets[:, 0], asking)
         named = _extent(text, offsets[naming > 0]) or (words[0][0], words[-1][1])
         asks, stated = self._labels[shares[1:].argmax()], text.endswith("that ", 0, named[0])
