@@ -26,13 +26,13 @@ from stilltrue.store.matrix import Mask
 from stilltrue.text.checkins import question_about
 
 BEFORE_EXCERPTS = 0.6  # how full the page may be before them, when they are what is asked for
-MOST_NEEDED, MOST_TOKENS = 20, 360  # of facts and short turns
+MOST_NEEDED, MOST_TOKENS = 20, 335  # of facts and short turns
 # What a need counts for, beside that of a current fact, whose line is shorter and surer.
 _TURN_WEIGHT, _OUTDATED_WEIGHT = 0.9, 0.8
-_CARRIED_WEIGHT = 0.4
 _NEWS_GAIN = 2  # the latest change in a life matters this much more than its words show
 OFFERED_FOR, BETWEEN_QUESTIONS = timedelta(minutes=30), timedelta(days=3)
 _MOST_MISFITS = 4
+_HINTED, _MOST_HINTS = 0.18, 2
 
 
 class Composer:
@@ -80,7 +80,17 @@ class Composer:
         self._findings(current)
         add_insights(view, ratings, page)
         self._turns.add_excerpts()
+        if not request.is_impersonal:
+            self._hints(current | (ratings.status == EXPIRED))
         return page.finish(known)
+
+    def _hints(self, unchallenged: Mask) -> None:
+        """Later news that may bear on what is needed. As a guess, it gets only spare room."""
+        ratings, page = self._ratings, self._page
+        chance = ratings.carried * self._view.cache.news.values
+        rated = ratings.best(unchallenged & ratings.allowed & (chance >= _HINTED), chance)
+        for each in islice((e for e in rated if e.fact.id not in page.facts), _MOST_HINTS):
+            self._add(each, 1.0)
 
     def _findings(self, current: Mask) -> None:
         """What an agent found out bears on requests that need nothing personal, too."""
@@ -117,11 +127,9 @@ class Composer:
     def _needed(self, current: Mask, share: float) -> None:
         """Facts and short turns together, likeliest first."""
         ratings, page = self._ratings, self._page
-        bar = np.where(current | (ratings.status == EXPIRED), CARRIED, 2 * CARRIED)
-        carried = np.where(ratings.carried >= bar, _CARRIED_WEIGHT * ratings.carried, 0)
         news = self._view.cache.news.values * ratings.table.place * self._stages.carry_change
         weights = np.where(current, 1, _OUTDATED_WEIGHT) * (1 + _NEWS_GAIN * news)
-        score = np.maximum(ratings.need * weights, carried)
+        score = ratings.need * weights
         share = min(share, (page.used + MOST_TOKENS) / max(page.budget, 1))
         rated = ratings.best(ratings.allowed & (score >= NEEDED), score)
         facts = ((float(score[each.row]), each) for each in rated if each.fact.id not in page.facts)
