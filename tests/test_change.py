@@ -139,11 +139,7 @@ def test_news_of_a_life_puts_no_instruction_in_doubt(memory):
     ("earlier", "later"),
     [
         ("I don't drink.", "I drink about 3 cups of coffee a day."),
-        pytest.param(
-            "We deploy to Heroku.",
-            "Our staging is at staging.example.dev.",
-            marks=pytest.mark.xfail(reason="the judge takes this address for a new host"),
-        ),
+        ("We deploy to Heroku.", "Our staging is at staging.example.dev."),
         ("We deploy to Render.", "Our admin panel is at admin.acme.example."),
         ("I have a son called Tom.", "I have a son called Ben."),
         ("I live in Ghent.", "Back in 2012 I moved to Oslo."),

@@ -107,7 +107,15 @@ def test_a_long_article_gives_nothing_and_a_long_letter_of_ones_own_does(memory)
         "Porto for twelve years. She lives in Lisbon and has two sons. The firm closed its Leeds "
         "depot last March, and analysts expect more closures as costs rise across the industry. "
     )
-    musing = "The weather has been dull all week and the garden is a sorry sight, frankly. " * 8
+    musing = (
+        "The weather has been dull all week and the garden is a sorry sight, frankly. It rained "
+        "on Monday, it rained again on Tuesday, and by Thursday the lane was more or less a river. "
+        "Nobody has been out much. Even the crows look fed up with it all, sitting in a row on the "
+        "fence with their shoulders hunched. The forecast promises better things by the weekend, "
+        "though it promised that last time as well, and look how that turned out. Still, there is "
+        "no use in grumbling, and the days will soon be drawing out. Anyway, that is quite enough "
+        "about the sky, and it is high time to come to the point of this note. "
+    )
     tell(memory, article * 4, f"{musing}I have been diagnosed with asthma. What should I avoid?")
     assert [fact.text for fact in memory.facts()] == ["I have been diagnosed with asthma."]
 

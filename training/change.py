@@ -5,6 +5,9 @@ that neither was trained on.
 """
 
 import argparse
+from heapq import nlargest
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import corpus
@@ -24,19 +27,28 @@ from stilltrue.models.local import Models
 
 REACHED = 0.98  # the share of changes that are to get as far as the judge
 MOST_JUDGED = 10  # for one new fact, so that its cost stays level as the memory grows
-SUPERSEDED_RIGHTLY = 0.92  # its threshold is the lowest that gives this
+# Its threshold is the lowest that gives this on the pipeline's own pairs, which are the hardest.
+SUPERSEDED_RIGHTLY = 0.92
 MISS_WEIGHT = 2  # a false doubt shows its cause and can be lifted, but a missed change is silent
 CONFIRM = 0.8
 
 
 def lived(known: Examples) -> list[Pair]:
-    """Every pair of half the held-out timelines, so that changes are as rare as in a life."""
+    """Every pair of the held-out timelines, so that changes are as rare as in a life."""
     return [
         Pair(earlier.statement, fact.statement, fact.marks.get(earlier.number, "compatible"))
-        for timeline in [each for each in known.timelines if each.held_out][::2]
+        for timeline in known.timelines
+        if timeline.held_out
         for fact, before in timeline.steps()
         for earlier in before
     ]
+
+
+def sent_to_judge(pairs: list[Pair], prospects: np.ndarray, floor: float) -> list[Pair]:
+    """The likeliest for each later fact, as the pipeline chooses them."""
+    by_later = groupby(zip(pairs, prospects, strict=True), lambda each: each[0].later)
+    best = (nlargest(MOST_JUDGED, its, itemgetter(1)) for _, its in by_later)
+    return [pair for its in best for pair, odds in its if odds >= floor]
 
 
 def signs_of(models: Models, pairs: list[Pair]) -> np.ndarray:
@@ -69,10 +81,11 @@ def fit(models: Models, known: Examples) -> None:
     written = known.held_out[::2]
     hints = signs_of(models, written)[is_among(written, CHANGES)] @ weights + bias
     floor = float(np.quantile([*prospects[changed], *hints], 1 - REACHED))
-    judged = [p for p, odds in zip(pairs, prospects, strict=True) if odds >= floor]
+    judged = sent_to_judge(pairs, prospects, floor)
     print(f"{len(judged)} of {len(pairs)} pairs are judged")
 
     natural = judged + corpus.replayed(fitting=True)
+    is_replayed = np.arange(len(natural)) >= len(judged)
     pairs = natural + written
     verdicts = verdicts_on(models, [(p.earlier.text, p.later.text) for p in pairs], CONFIRM)
     rows, changed = evidence(verdicts, signs_of(models, pairs)), is_among(pairs, CHANGES)
@@ -86,7 +99,7 @@ def fit(models: Models, known: Examples) -> None:
     supersede = next(
         bar
         for bar in bars
-        if changed[(chance >= bar) & (stated >= 0.5)].mean() >= SUPERSEDED_RIGHTLY
+        if changed[is_replayed & (chance >= bar) & (stated >= 0.5)].mean() >= SUPERSEDED_RIGHTLY
     )
 
     def f_score(bar: float) -> float:

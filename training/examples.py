@@ -14,6 +14,8 @@ from exchanges import Turn
 from needs import Needs
 from timelines import Timeline
 
+from stilltrue.text.statements import speaks_of_oneself
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -27,6 +29,7 @@ class Examples:
     turns: list[Turn]
     needs: Needs
     real_turns: list[str]  # what people typed to ChatGPT, less the chats that are set aside
+    articles: list[str]  # long parts of ChatGPT's replies, about nobody in the chat
     checked: list[tuple[Turn, str, str]]  # a code, and the sentence written for that turn
 
     def marked_pairs(self) -> list[Pair]:
@@ -39,6 +42,10 @@ class Examples:
             for earlier in before
             if earlier.number in fact.marks
         ]
+
+
+def _is_article(text: str) -> bool:
+    return len(text.split()) > 80 and not speaks_of_oneself(text) and "you" not in text.lower()
 
 
 def load(data: Path) -> Examples:
@@ -76,4 +83,5 @@ def load(data: Path) -> Examples:
         real_turns=[each.turn for each in exchanges.unlabelled(data)["sharegpt"]],
         turns=turns + after_tasks + moved,
         checked=checked,
+        articles=[text for text in exchanges.reply_parts(data) if _is_article(text)],
     )

@@ -97,13 +97,7 @@ def pasted_replies(data: Path, turns: Sequence[Turn], count: int) -> list[Turn]:
 
     Real pastes are longer and more varied than written ones, and too few to learn from.
     """
-    replies = (t for chat in _chats(data)[SET_ASIDE:] for role, t in chat if role != "user")
-    texts = [
-        text
-        for reply in replies
-        for text in _runs_of_lines(reply)
-        if speaks_of_oneself(text) and "```" not in text and "AI" not in text
-    ]
+    texts = list(filter(speaks_of_oneself, reply_parts(data)))
     statements = [t for t in turns if t.facts and not t.exchange.asked and not t.held_out]
     wrappers, found = corpus.table("wrappers"), []
     for text in random.sample(texts, min(count, len(texts))):
@@ -118,6 +112,12 @@ def pasted_replies(data: Path, turns: Sequence[Turn], count: int) -> list[Turn]:
             before = random.choice(turns).exchange
             found.append(Turn(replace(before, turn=text if bare else wrapped), (), "pasted"))
     return found
+
+
+def reply_parts(data: Path) -> Iterator[str]:
+    replies = (t for chat in _chats(data)[SET_ASIDE:] for role, t in chat if role != "user")
+    parts = (text for reply in replies for text in _runs_of_lines(reply))
+    return (text for text in parts if "```" not in text and "AI" not in text)
 
 
 def _runs_of_lines(text: str) -> Iterator[str]:

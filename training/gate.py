@@ -2,8 +2,9 @@
 
 import json
 import random
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import corpus
 import torch
@@ -13,14 +14,18 @@ from exchanges import Turn, grounded, in_other_chats, joining_terms
 from noise import renumbered, typed
 from torch import Tensor
 
+from stilltrue.models.exchange import Exchange
 from stilltrue.models.hub import Checkpoint
 from stilltrue.models.labels import SUPPORT
-from stilltrue.text.grounding import cited
+from stilltrue.text.grounding import cited, ungrounded
 from stilltrue.text.plain import plain
 from stilltrue.text.statements import own_sentence
 
 CODES = {"N": ("unsupported",), "T": ("passing",), "K": ("lasting",), "Y": ("passing", "lasting")}
 SETTINGS = {"supported": 0.5}
+_BORROWING = ("borrowed", "wild", "pasted", "sharegpt", "messages")
+_SMALL_TALK = re.compile(r'[A-Z][^:"\n]{30,140}[.?!]')
+_ABOUT_A_NAME = re.compile(r"[A-Z]\w+ [A-Z]?\w.{15,120}\.")
 
 
 @dataclass(frozen=True)
@@ -40,9 +45,15 @@ def case_of(turn: Turn, claim: str, labels: tuple[str, ...]) -> Case:
 
 
 def labelled(turns: Sequence[Turn], count: int) -> Iterator[Case]:
-    """Facts as the corpus has them, and some of those with a number changed."""
-    joining = joining_terms(turns)
-    for turn in random.sample([turn for turn in turns if turn.facts], count):
+    """Facts as the corpus has them, and some of those with a number changed.
+
+    Half lean on the turns before. With few of those, the gate takes any such fact for invented.
+    """
+    joining, telling = joining_terms(turns), [t for t in turns if t.facts and t.source != "told"]
+    leaning = [t for t in telling if any(ungrounded(f, t.exchange.turn, joining) for f in t.facts)]
+    for turn in random.sample(leaning, min(count // 2, len(leaning))) + random.sample(
+        telling, count // 2
+    ):
         said = turn.exchange.citable(turn.exchange.passages)
         for fact in grounded(turn.facts, said, joining)[:2]:
             yield case_of(turn, fact, CODES["K"])
@@ -66,6 +77,31 @@ def moved(examples: Examples, count: int) -> Iterator[Case]:
         yield case_of(turn, sentence, CODES[code])
 
 
+def framed(turns: Sequence[Turn], count: int) -> Iterator[Case]:
+    """The user's own words after a colon, or after much small talk, which make them no paste."""
+    opening = [t for t in turns if not t.exchange.asked and t.source not in _BORROWING]
+    idle = [
+        t.exchange.turn for t in opening if not t.facts and _SMALL_TALK.fullmatch(t.exchange.turn)
+    ]
+    frames = [frame for _, frame in corpus.table("frames")]
+    stated = [t for t in opening if t.facts and len(t.exchange.turn) < 160]
+    for turn in random.sample(stated, count):
+        lead = random.choice(
+            [random.choice(frames), " ".join(random.sample(idle, random.randint(6, 14)))]
+        )
+        longer = replace(turn, exchange=Exchange(f"{lead} {turn.exchange.turn}"))
+        yield case_of(longer, random.choice(turn.facts), CODES["K"])
+
+
+def articles(texts: Sequence[str], count: int) -> Iterator[Case]:
+    """What a pasted page says of strangers and their firms is nothing of the user's life."""
+    for text in random.sample(texts, min(count, len(texts))):
+        turn = Turn(Exchange(text), (), "pasted")
+        sentences = (turn.exchange.words([each]) for each in turn.exchange.passages)
+        if named := list(filter(_ABOUT_A_NAME.fullmatch, sentences)):
+            yield case_of(turn, random.choice(named), CODES["N"] + CODES["T"])
+
+
 def claims() -> Iterator[Case]:
     for exchange, code, claim in corpus.claims():
         evidence = exchange.evidence(exchange.passages)
@@ -82,7 +118,8 @@ def loss(model: Adapted, batch: Sequence[Case]) -> Tensor:
 def epoch(examples: Examples) -> list[list[Case]]:
     turns = examples.turns
     cases = [case_of(turn, sentence, CODES[code]) for turn, code, sentence in examples.checked]
-    cases += [*labelled(turns, 3000), *borrowed(turns, 1200), *claims(), *moved(examples, 1800)]
+    cases += [*labelled(turns, 8000), *borrowed(turns, 1200), *claims(), *moved(examples, 1800)]
+    cases += [*framed(turns, 800), *articles(examples.articles, 800)]
     trained = [case for case in cases if not case.held_out]
     return list(batched(trained, 32, lambda case: len(case.evidence) + len(case.claim)))
 

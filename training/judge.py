@@ -9,7 +9,7 @@ import torch
 from adapter import DEVICE, Adapted, batched, fit
 from corpus import CHANGES, Pair, Statement, replayed
 from examples import Examples
-from noise import renumbered, typed
+from noise import renumbered, with_names
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
@@ -17,7 +17,7 @@ from stilltrue.models.hub import Checkpoint
 from stilltrue.models.labels import VERDICTS
 from stilltrue.models.linker import Description
 from stilltrue.models.local import Models
-from stilltrue.text.plain import plain
+from stilltrue.text.plain import cased
 from stilltrue.text.terms import term_set
 
 
@@ -38,7 +38,7 @@ def derived(examples: Examples) -> list[Pair]:
     for scenario in examples.scenarios:
         pairs.append(Pair(scenario.earlier, random.choice(examples.remarks), "compatible"))
         pairs.append(Pair(random.choice(examples.remarks), scenario.later, "compatible"))
-    return pairs + tables.places(2000) + tables.rivals(1200) + tables.values(3000)
+    return pairs + tables.places(2000) + tables.rivals(5000) + tables.values(3000)
 
 
 @cache
@@ -77,7 +77,7 @@ def truth(pairs: list[Pair]) -> Tensor:
 
 def loss(model: Adapted, batch: list[Pair]) -> Tensor:
     """Whether it changed matters more than how."""
-    logits = model([(typed(p.earlier.text), typed(p.later.text)) for p in batch])
+    logits = model([(with_names(p.earlier.text), with_names(p.later.text)) for p in batch])
     changed = torch.tensor([verdict in CHANGES for verdict in VERDICTS], device=DEVICE)
     wanted = truth(batch)
     same_side = changed[None] == changed[wanted][:, None]
@@ -89,6 +89,6 @@ def train(base: Checkpoint, examples: Examples, epochs: int = 3) -> Adapted:
     model = Adapted(base, len(VERDICTS), rank=32, pooling="first")
     batches = [batch for _ in range(epochs) for batch in epoch(examples)]
     fit(model, batches, lambda batch: loss(model, batch), 6e-4)
-    held_out = [(plain(p.earlier.text), plain(p.later.text)) for p in examples.held_out]
+    held_out = [(cased(p.earlier.text), cased(p.later.text)) for p in examples.held_out]
     model.calibrate(model.predict(held_out), truth(examples.held_out))
     return model

@@ -10,15 +10,20 @@ import examples
 from exchanges import Turn
 
 from stilltrue.consolidate.extract import Candidate, as_said, candidates_of, invents
+from stilltrue.models.exchange import Exchange
 from stilltrue.models.local import Models
 from stilltrue.text.plain import plain
 
 OWN_SENTENCES = 3  # one turn in so many has its own sentence offered too
+ARTICLE, ARTICLES = "article", 600  # nothing that is written from one is the user's
 
 
 def for_fitting(known: examples.Examples) -> list[Turn]:
     """The held-out turns, and real long ones, since written turns are seldom long pastes."""
-    return [
+    articles = [
+        Turn(Exchange(text), (), ARTICLE) for text in known.articles if len(text.split()) > 120
+    ]
+    return articles[:ARTICLES] + [
         turn
         for turn in known.turns
         if (turn.held_out and turn.source != "moved")
@@ -39,7 +44,8 @@ def written(
         for each in found:
             if not invents(models, turn.exchange, each):
                 is_label = plain(each.text) in map(plain, turn.facts)
-                yield each, "K" if is_label else codes.get((turn.key, plain(each.text)))
+                code = "N" if turn.source == ARTICLE else codes.get((turn.key, plain(each.text)))
+                yield each, "K" if is_label else code
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 import random
 import re
 
-from stilltrue.text.plain import plain
+from stilltrue.text.plain import cased, plain
 
 _NUMBER = re.compile(r"\b\d+\b")
 
@@ -23,6 +23,11 @@ def careless(text: str) -> str:
 
 def typed(statement: str) -> str:
     return careless(plain(statement)) if random.random() < 0.15 else plain(statement)
+
+
+def with_names(statement: str) -> str:
+    """Capitals mark a name, and help a model to know it. Some people never type one."""
+    return typed(statement) if random.random() < 0.2 else cased(statement)
 
 
 def renumbered(statement: str) -> str | None:

@@ -1,6 +1,7 @@
 """Pairs made from tables, which teach what small models do not know: places and products."""
 
 import random
+import re
 
 import corpus
 from corpus import Pair, Statement
@@ -15,23 +16,40 @@ _NO_SWITCHES = (
     "My sister switched to {}", "My boss just moved over to {}", "I almost switched to {}",
     "A friend of mine has gone over to {}", "I tried {} once", "I saw an ad for {}",
 )  # fmt: skip
+_NEAR = (-8, -4, -2, -1, 1, 2, 4, 8)
 
 
 def rivals(count: int) -> list[Pair]:
     """A switch ends the earlier choice only if the two are of one kind."""
     kinds = [(uses.split("; "), names.split(", ")) for uses, names in corpus.table("rivals")]
     found = []
-    for _ in range(count):
-        (uses, names), (other_uses, other_names) = random.sample(kinds, 2)
-        use, (old, new) = random.choice(uses), random.sample(names, 2)
-        forms, verdict, draw = _SWITCHES, "stated", random.random()
-        if draw < 0.35:
-            uses, new, verdict = other_uses, random.choice(other_names), "compatible"
-        elif draw < 0.47:
-            forms, verdict = _NO_SWITCHES, "compatible"
-        later = random.choice(forms).format(f"a {new}" if "a {}" in uses[0] else new)
+    for place in random.choices(range(len(kinds)), k=count):
+        (uses, names), draw = kinds[place], random.random()
+        # Neighbours in the table are of one field, and so the easiest to confuse.
+        other_uses, other_names = kinds[(place + random.choice(_NEAR)) % len(kinds)]
+        use, (old, new), other = (
+            random.choice(uses),
+            random.sample(names, 2),
+            random.choice(other_names),
+        )
+        jobs = [each for each in uses if len(each.split()) > 3]
+        if draw < 0.25:
+            later, verdict = random.choice(other_uses).format(other), "compatible"
+        elif draw < 0.48:
+            later, verdict = _told(_SWITCHES, other, other_uses), "compatible"
+        elif draw < 0.54:
+            later, verdict = _told(_NO_SWITCHES, new, uses), "compatible"
+        elif draw < 0.7 and jobs:  # another does the very job
+            use, later, verdict = random.choice(jobs), random.choice(jobs).format(new), "implied"
+        else:
+            later, verdict = _told(_SWITCHES, new, uses), "stated"
         found.append(Pair(Statement(use.format(old)), Statement(later), verdict))
     return found
+
+
+def _told(forms: tuple[str, ...], name: str, uses: list[str]) -> str:
+    told = random.choice(forms).format(f"a {name}" if "a {}" in uses[0] else name)
+    return re.sub(r"^I\b", "We", told) if uses[0].startswith("We") else told
 
 
 def values(count: int) -> list[Pair]:

@@ -33,12 +33,13 @@ class Request:
 @dataclass
 class Timeline:
     title: str
+    for_fitting: bool = False
     facts: list[Entry] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
 
     @property
     def held_out(self) -> bool:
-        return int(corpus.key(self.title), 16) % HELD_OUT == 0
+        return self.for_fitting or int(corpus.key(self.title), 16) % HELD_OUT == 0
 
     @property
     def ended(self) -> set[int]:
@@ -58,7 +59,7 @@ def load() -> list[Timeline]:
     day = 0
     for path, line in corpus.lines("timelines"):
         if line[0] == "#":
-            found.append(Timeline(line[1:].strip()))
+            found.append(Timeline(line[1:].strip(), path.stem.startswith("fitting")))
         elif line[0] == "@":
             day = int(line.split()[1])
         elif line[0] == "?":

@@ -21,7 +21,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy,
 
 from stilltrue.models.adapter import WEIGHTS
 from stilltrue.models.local import Models
-from stilltrue.models.wording import BUCKETS, grams, with_length
+from stilltrue.models.wording import BUCKETS, PASSAGES, grams, with_length
 from stilltrue.text.terms import terms
 
 KINDS = {"O": "own", "F": "fiction", "T": "translation", "P": "paste"}
@@ -63,7 +63,8 @@ def borrowed_examples(data: Path) -> tuple[list[Example], list[Example]]:
     """Those that were labelled for this, and chats of kinds that seldom borrow words."""
     draw, lines = random.Random(0), corpus.labelled("borrowed")
     labels = dict(line.split() for name, line in lines if name == "labels")
-    chats = list(conversations())
+    # The decision on worth takes this head for a sign, and is fitted on the held-out chats.
+    chats = [(kind, turns) for kind, turns in conversations() if not corpus.held_out(turns[0])]
     marked = [
         e for _, t in chats if (c := labels.get(corpus.key(" ".join(t)))) for e in _in_order(t, c)
     ]
@@ -115,7 +116,9 @@ def talk_terms() -> list[str]:
 
 def inputs(examples: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     texts = [each.texts[0] for each in examples]
-    vectors = np.array([parts.mean(axis=0) for parts in Models().embedder.embed_passages(texts, 2)])
+    vectors = np.array(
+        [parts.mean(axis=0) for parts in Models().embedder.embed_passages(texts, PASSAGES)]
+    )
     vectors = np.array(list(map(with_length, vectors, texts)))
     buckets = [grams(each.texts) for each in examples]
     offsets = torch.tensor([0, *map(len, buckets[:-1])]).cumsum(0)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from stilltrue.models.local import Models
-from stilltrue.models.wording import borrowed
+from stilltrue.models.wording import PASSAGES, READ, borrowing
 from stilltrue.records import SITTING_GAP, Borrowed, Episode
 from stilltrue.store import Store
 from stilltrue.store.matrix import Floats
@@ -11,7 +11,7 @@ from stilltrue.text.secrets import shown, without_secrets
 from stilltrue.text.statements import is_latin
 from stilltrue.text.wrappers import own_words
 
-_LOOK_BACK, _PASSAGES = 12, 2  # turns, and the vectors of each that are read
+_LOOK_BACK = 12  # turns
 _SPOKEN = (None, "chat", "user", "import")  # origins: a journal is one's own by choice
 
 
@@ -23,18 +23,18 @@ def borrowings(
     for seq, episode in episodes.items():
         if episode.role != "user" or episode.speaker or episode.origin not in _SPOKEN:
             continue
-        text, vectors = own_words(episode.text[:4000]).strip(), passages[seq]
+        text, vectors = own_words(episode.text[:READ]).strip(), passages[seq]
         if not is_latin(text[:400]):
             continue
         if models.embedder is not models.default_embedder:
             [vectors] = models.default_embedder.embed_passages(
-                [shown(without_secrets(text))], _PASSAGES
+                [shown(without_secrets(text))], PASSAGES
             )
         earlier = [
-            own_words(each.text[:4000]).strip()
+            own_words(each.text[:READ])
             for each in store.episodes.before(episode, _LOOK_BACK)
             if each.is_owners and episode.at - each.at <= SITTING_GAP
         ] or [""]
-        if kind := borrowed(vectors[:_PASSAGES].mean(axis=0), text, earlier[0], earlier[-1]):
+        if kind := borrowing(vectors, text, earlier[0], earlier[-1]).kind:
             found[seq] = kind
     return found

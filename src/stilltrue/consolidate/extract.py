@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import attrgetter
 
-from stilltrue.models import worth
+from stilltrue.models import wording, worth
 from stilltrue.models.exchange import Exchange
 from stilltrue.models.local import Models
 from stilltrue.records import Bounds, Claim
@@ -161,11 +161,22 @@ def opinions_on(
     models: Models, exchanges: Sequence[Exchange], candidates: Sequence[Candidate]
 ) -> list[worth.Opinions]:
     pairs = [(exchanges[each.number].evidence(each.shown), each.text) for each in candidates]
-    sizes = (len(exchanges[each.number].turn.split()) for each in candidates)
+    turns = {
+        number: (_borrowed(models, exchanges[number]), len(exchanges[number].turn.split()))
+        for number in set(map(_NUMBER, candidates))
+    }
     return [
-        worth.Opinions(each.telling, each.surprise, *scores, size, speaks_of_oneself(each.text))
-        for each, scores, size in zip(candidates, models.gate.score(pairs), sizes, strict=True)
+        worth.Opinions(
+            each.telling, each.surprise, *scores, *turns[each.number], speaks_of_oneself(each.text)
+        )
+        for each, scores in zip(candidates, models.gate.score(pairs), strict=True)
     ]
+
+
+def _borrowed(models: Models, exchange: Exchange) -> float:
+    turn, earlier = exchange.turn, exchange.earlier
+    [passages] = models.default_embedder.embed_passages([turn[: wording.READ]], wording.PASSAGES)
+    return wording.borrowing(passages, turn, earlier, exchange.opening or earlier).odds
 
 
 def _gated(

@@ -164,13 +164,15 @@ def _premise(claim: str, evidence: list[_Sentence], ranking: list[int]) -> str:
         for place in ranking
         for near in (place, openings[evidence[place].episode.id], place - 1, place + 1)
     )
-    chosen, room = [], PREMISE_CHARACTERS
+    chosen: dict[str, int] = {}  # each sentence once: the model takes repetition for a paste
+    room = PREMISE_CHARACTERS
     for place in dict.fromkeys([*ranking[:2], *wanted]):
-        if 0 <= place < len(evidence) and len(evidence[place].text) <= room:
-            chosen.append(place)
-            room -= len(evidence[place].text)
+        text = evidence[place].text if 0 <= place < len(evidence) else ""
+        if text and text not in chosen and len(text) <= room:
+            chosen[text] = place
+            room -= len(text)
     dated = _NAMES_A_DATE.search(claim)
     return " ".join(
         spelled_out(sentence.text, local(sentence.episode.at)) if dated else sentence.text
-        for sentence in (evidence[place] for place in sorted(chosen))
+        for sentence in (evidence[place] for place in sorted(chosen.values()))
     )

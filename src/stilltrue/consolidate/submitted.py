@@ -26,7 +26,7 @@ from stilltrue.text.wrappers import own_words
 LONGEST_FACT = 2_000
 _SIMPLE_WORDS = 9
 # An agent words a fact freely, and can try again when refused, so the gate must be surer.
-_REPORT_SUPPORTED = 0.7
+_REPORT_SUPPORTED = 0.8
 _UNFIT = re.compile(rf"[\x00-\x1f\x7f-\x9f]|{re.escape(shown(MASK * 3))}")
 
 

@@ -21,6 +21,7 @@ from stilltrue.models.reader import Reader
 from stilltrue.models.relevance import Relevance
 from stilltrue.models.requests import RequestReader
 from stilltrue.models.writer import Writer
+from stilltrue.text.plain import cased
 
 Model = TypeVar("Model")
 
@@ -113,7 +114,7 @@ class Models:
 
     @property
     def judge(self) -> PairClassifier:
-        return _shared(PairClassifier, "judge", 96)
+        return _shared(PairClassifier, "judge", 96, cased)
 
     @property
     def gate(self) -> Gate:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from stilltrue.records import Borrowed
 from stilltrue.text.plain import fold
 
 BUCKETS = 1 << 14
+READ, PASSAGES = 4000, 2  # the characters of a turn that count, and its vectors
 _SIZES = np.array([40, 150, 400])
 _TOKEN = re.compile(r"\w+|[:\"?\n]")
 _OPENING, _CLOSING = 160, 80  # characters: what frames a text stands at one of its ends
@@ -62,13 +63,21 @@ def asking(vector: Floats, request: str) -> Asking:
     )
 
 
-def borrowed(vector: Floats, turn: str, before: str, opening: str) -> Borrowed | None:
-    """None for the speaker's own words. The others are their last turn, and their first."""
-    odds = _odds("borrowed", vector, [turn, before, opening])
-    own = odds.pop("own")
-    if np.logaddexp.reduce(list(odds.values())) - own < head("borrowed").setting("threshold"):
-        return None
-    return cast("Borrowed", max(odds, key=odds.__getitem__))
+class Borrowing(NamedTuple):
+    odds: float  # the log odds that a turn is not in the speaker's own words
+    likeliest: Borrowed
+
+    @property
+    def kind(self) -> Borrowed | None:
+        return self.likeliest if self.odds >= head("borrowed").setting("threshold") else None
+
+
+def borrowing(passages: Floats, turn: str, before: str, opening: str) -> Borrowing:
+    """From the turn's vectors and words, and the speaker's last turn and their first."""
+    texts = [text[:READ].strip() for text in (turn, before, opening)]
+    odds = _odds("borrowed", passages[:PASSAGES].mean(axis=0), texts)
+    own, likeliest = odds.pop("own"), cast("Borrowed", max(odds, key=odds.__getitem__))
+    return Borrowing(float(np.logaddexp.reduce(list(odds.values()))) - own, likeliest)
 
 
 @cache

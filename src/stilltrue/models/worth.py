@@ -12,24 +12,29 @@ _TYPED_WORDS = 120  # a longer turn is more and more likely to be pasted
 
 
 class Opinions(NamedTuple):
-    """What the three models make of a sentence. Each sees a long turn only in parts."""
+    """What the models make of a sentence. Each sees a long turn only in parts."""
 
     telling: float  # the reader's probability, for its passage
     surprise: float | None  # the writer's, in nats. None for the user's own sentence
     supported: float  # the gate's two probabilities
     lasting: float
+    borrowed: float  # the log odds that the turn is fiction, a translation or a paste
     turn_words: int
     is_personal: bool
 
     def signs(self) -> list[float]:
         length = float(np.log(max(self.turn_words / _TYPED_WORDS, 1)))
+        borrowed = float(sigmoid(np.array(self.borrowed, np.float32)))
         return [
             *map(log_odds, (self.telling, self.supported, self.lasting)),
             0.0 if self.surprise is None else float(np.log(self.surprise + 0.1)),
             self.surprise is None,
             length,
             length * (not self.is_personal),
+            length > 0 and not self.is_personal,
             not self.is_personal,
+            borrowed,
+            borrowed * length,
         ]
 
 

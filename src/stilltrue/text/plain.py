@@ -21,9 +21,13 @@ def unaccented(text: str) -> str:
     return _ACCENT.sub("", unicodedata.normalize("NFKD", text.translate(_MARKS)))
 
 
+def cased(statement: str) -> str:
+    """A statement on one line, with plain punctuation, commas for dashes and no final stop."""
+    return " ".join(_DASH.sub(", ", statement).translate(_MARKS).split()).rstrip(".!, ")
+
+
 def plain(statement: str) -> str:
-    """A statement folded, on one line, with commas for dashes and no final stop."""
-    return " ".join(fold(_DASH.sub(", ", statement)).split()).rstrip(".!, ")
+    return cased(statement).lower()
 
 
 def overwritten(text: str, spans: Sequence[tuple[int, int]], filler: str = " ") -> str:
