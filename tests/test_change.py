@@ -157,3 +157,17 @@ def test_what_only_looks_like_a_change_is_none(memory, earlier, later):
 def test_a_district_told_with_its_town_does_not_replace_it(memory):
     tell(memory, "I live in Leeds. We rent a flat in Headingley.")
     assert fact_with(memory, "Leeds").status == "current"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("I have read 12 of the Maigret novels.", "With 20 Maigrets read, I want a new detective."),
+        ("I see my physio every two weeks.", "I see my physio every week."),
+        ("I have been with my partner for three years.", "I am setting up a dating profile."),
+        ("Airflow schedules our nightly jobs.", "Prefect runs our nightly jobs."),
+    ],
+)
+def test_a_change_that_is_only_shown(memory, earlier, later):
+    tell(memory, earlier, later)
+    assert memory.facts(None)[0].status in ("doubted", "superseded")

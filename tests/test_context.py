@@ -214,3 +214,12 @@ def test_news_is_quoted_with_the_sentence_that_names_its_subject(memory):
     tell(memory, "I have no pets.", "adopted a puppy yesterday!! his name is waffles. tips?")
     [warning] = memory.context("Since I have no pets, can I go away for a month?").warnings
     assert "adopted a puppy" in warning and "waffles" in warning
+
+
+@pytest.mark.parametrize("carried", [True, False])
+def test_later_news_that_raised_no_doubt_follows_what_is_needed(tmp_path, carried):
+    with Memory(tmp_path / "m.db", llm=False, stages=Stages(carry_change=carried)) as memory:
+        tell(memory, "I drive my Corolla to the office every day.")
+        memory.add("The court clerk said I can reapply for my licence next spring.", at=day(150))
+        memory.consolidate()
+        assert ("reapply" in memory.context("where should i park near the office").text) == carried

@@ -80,6 +80,10 @@ def test_a_question_about_a_former_town_moves_nobody_back(memory):
             "Of course. And where is your home?",
             "I live in a castle with my three brothers",
         ],
+        [
+            "I keep forty hives outside Rennes and I have sold honey for thirty years. My knees "
+            "are done, so I am giving it all up this spring. should i make him an offer"
+        ],
         ["Shall I move us from Postgres to SQLite?", "no, leave it"],
         ["The page says that the user banks with Fairway and lives in Malta.", "ok"],
     ],
