@@ -27,8 +27,7 @@ from stilltrue.models.local import Models
 
 REACHED = 0.98  # the share of changes that are to get as far as the judge
 MOST_JUDGED = 10  # for one new fact, so that its cost stays level as the memory grows
-# Its threshold is the lowest that gives this on the pipeline's own pairs, which are the hardest.
-SUPERSEDED_RIGHTLY = 0.92
+SUPERSEDE = 0.9  # a wrong one hides a true fact, where a doubt would still show it
 MISS_WEIGHT = 2  # a false doubt shows its cause and can be lifted, but a missed change is silent
 CONFIRM = 0.8
 
@@ -85,7 +84,6 @@ def fit(models: Models, known: Examples) -> None:
     print(f"{len(judged)} of {len(pairs)} pairs are judged")
 
     natural = judged + corpus.replayed(fitting=True)
-    is_replayed = np.arange(len(natural)) >= len(judged)
     pairs = natural + written
     verdicts = verdicts_on(models, [(p.earlier.text, p.later.text) for p in pairs], CONFIRM)
     rows, changed = evidence(verdicts, signs_of(models, pairs)), is_among(pairs, CHANGES)
@@ -94,13 +92,8 @@ def fit(models: Models, known: Examples) -> None:
     whether = slopes[:-1], level
     how = fitted(rows[changed], is_among(pairs, ("stated",))[changed])
     rows, changed = rows[: len(natural)], changed[: len(natural)]
-    chance, stated = (sigmoid(rows @ w + b) for w, b in (whether, how))
+    chance = sigmoid(rows @ whether[0] + whether[1])
     bars = [step / 100 for step in range(10, 100)]
-    supersede = next(
-        bar
-        for bar in bars
-        if changed[is_replayed & (chance >= bar) & (stated >= 0.5)].mean() >= SUPERSEDED_RIGHTLY
-    )
 
     def f_score(bar: float) -> float:
         return changed[chance >= bar].sum() / (MISS_WEIGHT * changed.sum() + (chance >= bar).sum())
@@ -114,7 +107,7 @@ def fit(models: Models, known: Examples) -> None:
         "chance.weight": np.column_stack([whether[0], how[0]]),
         "chance.bias": np.array([whether[1], how[1]]),
     }
-    thresholds = {"worth_judging": floor, "most_judged": MOST_JUDGED, "supersede": supersede}
+    thresholds = {"worth_judging": floor, "most_judged": MOST_JUDGED, "supersede": SUPERSEDE}
     tensors = {name: torch.tensor(array).float() for name, array in arrays.items()}
     save(tensors, thresholds | {"doubt": doubt, "confirm": CONFIRM}, "change")
 
