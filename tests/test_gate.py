@@ -64,3 +64,9 @@ def test_a_quarantined_fact_outdates_nothing(memory):
     home = memory.remember("I live in Leeds")
     memory.remember("I moved to Rome", cite(memory, "Rome looks lovely in photos."))
     assert memory.why(home.id).fact.status == "current"
+
+
+@pytest.mark.xfail(reason="the gate's model takes this opening for sarcasm")
+def test_a_claim_is_supported_after_a_cheerful_opening(memory):
+    sources = cite(memory, "Nice! I am allergic to peanuts.")
+    assert memory.remember("I am allergic to peanuts.", sources).status == "current"
