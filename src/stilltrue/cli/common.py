@@ -1,5 +1,6 @@
 """The command group, and the options and progress bar that commands share."""
 
+import atexit
 import functools
 import gc
 import io
@@ -61,6 +62,7 @@ def main(**scope: str | None) -> None:
     """A local memory that verifies facts and notices when they stop being true."""
     # A sixth of a cold start went on collecting rows that are all in use, and on idle BLAS threads.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Windows gives a pipe or a file its ANSI code page, which cannot spell most of the world.
     for stream in (sys.stdout, sys.stderr):

@@ -38,6 +38,7 @@ class Candidate:
     chosen: list[Bounds]
     shown: list[Bounds]
     telling: float  # the reader's probability
+    borrowed: float  # the log odds that its turn is not in the speaker's own words
     surprise: float | None = None  # the writer's
     passage: Bounds | None = None  # the one that it takes most from
 
@@ -86,9 +87,12 @@ def _excerpts(models: Models, exchanges: Sequence[Exchange], eager: bool) -> Ite
     floor = models.reader.eager_threshold if eager else models.reader.threshold
     for number, scores in enumerate(models.reader.read(exchanges)):
         exchange = exchanges[number]
-        for chosen, shown in exchange.excerpts([p for p in scores if scores[p] >= floor]):
-            if is_latin(exchange.words(chosen)):
-                yield Candidate(number, "", chosen, shown, max(map(scores.__getitem__, chosen)))
+        found = exchange.excerpts([p for p in scores if scores[p] >= floor])
+        if readable := [each for each in found if is_latin(exchange.words(each[0]))]:
+            borrowed = _borrowed(models, exchange)
+            for chosen, shown in readable:
+                telling = max(map(scores.__getitem__, chosen))
+                yield Candidate(number, "", chosen, shown, telling, borrowed)
 
 
 def _worded(
@@ -161,13 +165,11 @@ def opinions_on(
     models: Models, exchanges: Sequence[Exchange], candidates: Sequence[Candidate]
 ) -> list[worth.Opinions]:
     pairs = [(exchanges[each.number].evidence(each.shown), each.text) for each in candidates]
-    turns = {
-        number: (_borrowed(models, exchanges[number]), len(exchanges[number].turn.split()))
-        for number in set(map(_NUMBER, candidates))
-    }
+    words = {n: len(exchanges[n].turn.split()) for n in set(map(_NUMBER, candidates))}
     return [
         worth.Opinions(
-            each.telling, each.surprise, *scores, *turns[each.number], speaks_of_oneself(each.text)
+            *(each.telling, each.surprise, *scores, each.borrowed),
+            *(words[each.number], speaks_of_oneself(each.text)),
         )
         for each, scores in zip(candidates, models.gate.score(pairs), strict=True)
     ]

@@ -9,18 +9,18 @@ import weakref
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime.capi import onnxruntime_pybind11_state as faults
-from tokenizers import Encoding, Tokenizer
+from tokenizers import Tokenizer
 
 from stilltrue.errors import InputError, ModelError
 from stilltrue.models.adapter import Adapter
 from stilltrue.models.cache import prepared
 from stilltrue.models.hub import Checkpoint, damaged
+from stilltrue.models.pieces import Encoded, Pieces
 from stilltrue.models.tensors import Tensors
 
 Floats = NDArray[np.float32]
@@ -33,7 +33,7 @@ _UNLOADABLE = (
     faults.Fail, faults.InvalidArgument, faults.InvalidGraph, faults.InvalidProtobuf,
     faults.NoSuchFile, faults.RuntimeException,
 )  # fmt: skip
-_tokenizers: dict[bytes, Tokenizer] = {}
+_tokenizers: dict[bytes, Tokenizer | Pieces] = {}
 _encoders: "list[weakref.ref[Encoder]]" = []
 _last_reading: float | None = None  # when a model last ran for more than a query
 
@@ -66,7 +66,7 @@ class Encoder:
                     )
         return session
 
-    def tokenize(self, texts: Sequence[str]) -> list[Encoding]:
+    def tokenize(self, texts: Sequence[str]) -> list[Encoded]:
         return [self.tokenizer.encode(text) for text in texts]
 
     def states(
@@ -132,7 +132,7 @@ def _loaded(folder: Path, quick: bool) -> onnxruntime.InferenceSession:
         raise ModelError(f"Cannot load {graph}. Delete its folder. {error}") from error
 
 
-def tokenizer_of(base: Checkpoint) -> Tokenizer:
+def tokenizer_of(base: Checkpoint) -> Tokenizer | Pieces:
     """Models of one family share a tokenizer, which may take half a second to load."""
     path = base.file("tokenizer.json")
     description = path.read_bytes()
@@ -145,11 +145,9 @@ def tokenizer_of(base: Checkpoint) -> Tokenizer:
     return tokenizer
 
 
-def _tokenizer(description: bytes, family: str) -> Tokenizer:
+def _tokenizer(description: bytes, family: str) -> Tokenizer | Pieces:
     if family == "deberta-v2":
-        from stilltrue.models.pieces import Pieces  # a cold `context` does without
-
-        return cast("Tokenizer", Pieces(description))
+        return Pieces(description)
     tokenizer = Tokenizer.from_buffer(description)
     tokenizer.no_padding()
     tokenizer.no_truncation()

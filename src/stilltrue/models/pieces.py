@@ -5,8 +5,6 @@ import struct
 from base64 import b64decode
 from typing import Any, NamedTuple
 
-from sentencepiece import SentencePieceProcessor
-
 from stilltrue.records import Bounds
 
 _OPENING, _CLOSING = "[CLS]", "[SEP]"
@@ -22,6 +20,8 @@ class Pieces:
     """Made from a `tokenizer.json`, and called as a `Tokenizer` is."""
 
     def __init__(self, description: bytes) -> None:
+        from sentencepiece import SentencePieceProcessor  # a cold `context` does without
+
         self._processor = SentencePieceProcessor(model_proto=_model(json.loads(description)))
         self._ends = [self._processor.piece_to_id(piece) for piece in (_OPENING, _CLOSING)]
 

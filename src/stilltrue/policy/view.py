@@ -324,6 +324,8 @@ class View:
     def _secrets_near(self, episode: Episode) -> list[str]:
         """Those of its conversation. No context carries a secret into another."""
         index, rows = self.index, self.index.with_secrets
+        if not len(rows):
+            return []
         code = episode_features.code_of(episode.space, episode.conversation)
         rows = rows[index["conversation"][rows] == code]
         nearest = np.argsort(np.abs(index["at"][rows] - episode.at.timestamp()))[:_MOST_SECRETS]

@@ -97,7 +97,8 @@ class _Ranking:
         window = (by_term[places] * (exists * AROUND[:, None])[..., None]).max(axis=0)
         own = ((meaning + by_term.sum(axis=-1)) / 2)[places] * exists
         asked = index["cues"][around[1]] & episode_features.ASKS > 0
-        sittings = np.unique(index["sitting"][involved], return_inverse=True)[1]
+        sittings = index["sitting"][involved]
+        sittings = np.searchsorted(np.sort(sittings), sittings)
         best_of_sitting = np.full(len(involved), -np.inf, dtype=np.float32)
         np.maximum.at(best_of_sitting, sittings, meaning)
         scores = (

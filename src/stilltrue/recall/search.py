@@ -122,6 +122,8 @@ def _facts(
     wanted: Filter | None = None,
 ) -> Iterator[Hit]:
     passes = facts_passing(view, wanted or Filter())
+    if not view.cache.ids:
+        return
     learned, similarity, words = fact_signs(view, query)
     if query.speakers:
         speaker = None if query.speakers[0] == view.scope.user else query.speakers[0]

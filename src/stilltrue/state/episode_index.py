@@ -98,7 +98,7 @@ class EpisodeIndex(Mirror):
     def _link(self, first: int) -> None:
         """Chain the new rows to the turns before them in their sittings."""
         conversation, sitting = self["conversation"], self["sitting"]
-        known = (self._latest.get(code) for code in np.unique(conversation[first:]).tolist())
+        known = (self._latest.get(code) for code in set(conversation[first:].tolist()))
         ends = np.array([row for row in known if row is not None], dtype=np.intp)
         rows = np.concatenate([ends, np.arange(first, len(self))])
         rows = rows[np.argsort(conversation[rows], kind="stable")]

@@ -15,7 +15,7 @@ from stilltrue.store.facts import EventRow, FactRow
 from stilltrue.store.matrix import Column
 
 UNUSABLE, CURRENT, DOUBTED, SUPERSEDED, EXPIRED = range(5)
-_JUDGED_AT_ONCE = 1024
+_JUDGED_AT_ONCE = 128
 _STATUSES = {"current": CURRENT, "doubted": DOUBTED, "superseded": SUPERSEDED}
 _TOPICS = {topic: number for number, topic in enumerate(TOPICS)}
 _NEVER = np.iinfo(np.int64).max

@@ -56,7 +56,7 @@ class InMemory:
             self._first.values[distinct[fresh]] = len(self._matrix) + first[fresh]
             self._count.values[distinct] += count
             self._row_of.extend(rows)
-            self._matrix.extend(codes)
+            self._matrix.extend(codes, expected=len(self._seqs))
             self._seen = seen
 
     def nearest(self, vector: Floats, count: int, allowed: Mask | None) -> Rows:

@@ -137,6 +137,7 @@ class Mirror(ABC):
     def __init__(self, account: Account) -> None:
         self._account = account
         self._state: State | None = None
+        self._snapshot: object = None  # the one in which it was last refreshed
         self._reset()
 
     @property
@@ -146,15 +147,18 @@ class Mirror(ABC):
 
     def refresh(self, state: State | None = None) -> None:
         """Read only what is new. Within a write, call it before the first change."""
+        db = self._account.db
+        if db.snapshot and db.snapshot is self._snapshot:
+            return
         with self._account.reading():
             known, state = self._state, state or self._account.state()
-            if state == known:
-                return
-            self._state = None  # if this is cut short, the next one starts again
-            if known is None or known.generation != state.generation:
-                self._reset()
-            self._catch_up()
-            self._state = state._replace(revision=-1) if self._account.db.is_writing else state
+            if state != known:
+                self._state = self._snapshot = None  # if cut short, the next one starts again
+                if known is None or known.generation != state.generation:
+                    self._reset()
+                self._catch_up()
+                self._state = state._replace(revision=-1) if db.is_writing else state
+            self._snapshot = db.snapshot
 
     @abstractmethod
     def _reset(self) -> None: ...

@@ -13,6 +13,7 @@ from stilltrue.store.matrix import Codes
 
 Row = tuple[Any, ...]
 BRIEF_SECONDS = 0.25
+PAGE = 2000  # rows of a long read: one page's memory serves the next, and fresh memory is slow
 _CONNECTION_SECONDS = 60
 
 
@@ -20,6 +21,7 @@ class _Held(threading.local):
     connection: Any = None
     mode: str | None = None  # "reading" or "writing", within a transaction
     impatient = False
+    snapshot: object = None
 
 
 class Database(ABC):
@@ -49,6 +51,11 @@ class Database(ABC):
     def is_writing(self) -> bool:
         return self._held.mode == "writing"
 
+    @property
+    def snapshot(self) -> object:
+        """Stands for this thread's reading transaction, in which no row can change. Or None."""
+        return self._held.snapshot
+
     @contextmanager
     def transaction(self, writing: bool = True) -> Iterator[None]:
         """All or nothing, and one consistent view. An inner one joins the outer."""
@@ -58,10 +65,11 @@ class Database(ABC):
             return
         with self._borrowed() as connection, self._begun(connection, writing):
             self._held.mode = "writing" if writing else "reading"
+            self._held.snapshot = None if writing else object()
             try:
                 yield
             finally:
-                self._held.mode = None
+                self._held.mode = self._held.snapshot = None
 
     @contextmanager
     def impatient(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from stilltrue.records import SITTING_GAP, Episode, Message
 from stilltrue.records.lived import LIVED
 from stilltrue.store.account import Account, ticks, time_of
-from stilltrue.store.database import Row
+from stilltrue.store.database import PAGE, Row
 from stilltrue.store.episode_features import FEATURES, features_of
 from stilltrue.store.requests import IN_FORCE
 from stilltrue.text.secrets import without_secrets
@@ -21,7 +21,6 @@ from stilltrue.text.terms import terms
 _COLUMNS = "id, text, role, at, learned_at, speaker, conversation, space, parent, origin, metadata"
 _SELECT = f"SELECT seq, {_COLUMNS} FROM episodes WHERE owner = ?"
 _LONGEST_TERM, _LONGEST_PATTERN = 64, 200
-_PAGE = 1000
 
 
 def _episode(row: Row) -> Episode:
@@ -135,7 +134,7 @@ class Episodes:
 
     def pages(self, after: int = 0) -> Iterator[dict[int, Episode]]:
         """Every episode that is not erased, in the order stored."""
-        sql = f"{_SELECT} AND seq > ? AND text IS NOT NULL ORDER BY seq LIMIT {_PAGE}"
+        sql = f"{_SELECT} AND seq > ? AND text IS NOT NULL ORDER BY seq LIMIT {PAGE}"
         while rows := self._account.rows(sql, after):
             yield {row[0]: _episode(row) for row in rows}
             after = rows[-1][0]
@@ -230,8 +229,13 @@ class Episodes:
         return [name for (name,) in self._account.rows(sql)]
 
     def features(self, after: int) -> NDArray[Any]:
-        sql = "SELECT data FROM outlines WHERE owner = ? AND episode > ? ORDER BY episode"
-        return np.frombuffer(b"".join([row[0] for row in self._account.rows(sql, after)]), FEATURES)
+        sql = f"""SELECT data FROM outlines WHERE owner = ? AND episode > ?
+                  ORDER BY episode LIMIT {PAGE}"""
+        pages = []
+        while rows := self._account.rows(sql, after):
+            pages.append(b"".join([row[0] for row in rows]))
+            after = int(np.frombuffer(rows[-1][0], FEATURES)["seq"][0])
+        return np.frombuffer(b"".join(pages), FEATURES)
 
     def holders(self, term: str, after: int) -> NDArray[np.int64]:
         listed = self._account.db.holders(self._account.owner, term[:_LONGEST_TERM], after)

@@ -11,7 +11,8 @@ Floats = NDArray[np.float32]
 Codes = NDArray[np.int8]
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-_BLOCK = 32_768  # rows at a time, which then stay in the processor's cache
+# Rows at a time, which then stay in the processor's cache: of one word, and of whole vectors.
+_BLOCK, _VECTORS = 32_768, 2048
 
 
 class Column:
@@ -22,11 +23,12 @@ class Column:
     def __len__(self) -> int:
         return len(self.values)
 
-    def extend(self, rows: Any) -> None:
+    def extend(self, rows: Any, expected: int = 0) -> None:
+        """`expected` is how many there may soon be in all. Room costs nothing until it is used."""
         rows = np.asarray(rows, self._buffer.dtype)
         used, needed = len(self), len(self) + len(rows)
         if needed > len(self._buffer):
-            self._buffer = np.empty((needed * 3 // 2, *rows.shape[1:]), rows.dtype)
+            self._buffer = np.empty((max(needed, expected) * 3 // 2, *rows.shape[1:]), rows.dtype)
             if used:
                 self._buffer[:used] = self.values
         if len(rows):
@@ -83,8 +85,8 @@ class Matrix:
     def __len__(self) -> int:
         return len(self._codes)
 
-    def extend(self, codes: Codes) -> None:
-        self._codes.extend(codes)
+    def extend(self, codes: Codes, expected: int = 0) -> None:
+        self._codes.extend(codes, expected)
         rows = self._codes.values[len(self._scales) :]
         self._scales.extend(1 / np.sqrt(np.array(simsimd.dot(rows, rows), ndmin=1) + 1e-9))
 
@@ -96,10 +98,10 @@ class Matrix:
         """A rough `dot` for very many rows, from signs alone. Higher is nearer."""
         [asked] = _signs(quantised(vector)[None])
         self._sign_words = words = self._sign_words or [Column(np.uint64) for _ in asked]
-        for start in range(len(words[0]), len(self), _BLOCK):
-            block = _signs(self._codes.values[start : start + _BLOCK])
+        for start in range(len(words[0]), len(self), _VECTORS):
+            block = _signs(self._codes.values[start : start + _VECTORS])
             for column, word in zip(words, block.T, strict=True):
-                column.extend(word)
+                column.extend(word, expected=len(self))
         scores = np.zeros(len(self), dtype=np.int16)
         for start in range(0, len(self), _BLOCK):
             part = slice(start, start + _BLOCK)

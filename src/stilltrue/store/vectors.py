@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 
 from stilltrue.records import SAID_SIZE, Borrowed
 from stilltrue.store.account import Account
-from stilltrue.store.database import Row
+from stilltrue.store.database import PAGE, Row
 from stilltrue.store.matrix import Codes, Floats, quantised
 from stilltrue.store.queue import BULK, IMPORTED, Queue
 from stilltrue.text.terms import terms
 
 FACT_COLUMNS = ("id", "terms", "data", "said")
-_PAGE = 20_000
 _COSINE = "1 - (vector <=> CAST(? AS halfvec))"
 
 
@@ -98,7 +97,7 @@ class Vectors:
     def passages(self, after: int) -> Iterator[tuple[int, NDArray[np.int64], Codes]]:
         """Pages of the last `seq`, each passage's episode, and the vectors."""
         sql = f"""SELECT seq, episode, vector FROM passages
-                  WHERE owner = ? AND seq > ? ORDER BY seq LIMIT {_PAGE}"""
+                  WHERE owner = ? AND seq > ? ORDER BY seq LIMIT {PAGE}"""
         while rows := self._account.rows(sql, after):
             after = rows[-1][0]
             episodes = np.array([row[1] for row in rows])

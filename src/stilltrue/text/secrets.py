@@ -166,4 +166,4 @@ def without_secrets(text: str) -> str:
 
 def shown(masked: str) -> str:
     """Masked text for display, with no hint of how long each hidden part is."""
-    return re.sub(f"{MASK}{{3,}}", "[hidden]", masked)
+    return re.sub(f"{MASK}{{3,}}", "[hidden]", masked) if MASK in masked else masked
