@@ -62,7 +62,8 @@ def load(data: Path) -> Examples:
     turns += exchanges.told(hints, 2200) + exchanges.told(
         [s for s in lived if s.kind != "passing"], len(lived) // 4
     )
-    turns += exchanges.pasted_replies(data, turns, 1200)
+    replies = list(exchanges.reply_parts(data))
+    turns += exchanges.pasted_replies(replies, turns, 1200)
     by_key = {turn.key: turn for turn in turns}
     checked = [
         (by_key[key], code, exchanges.filled(sentence, by_key[key].exchange))
@@ -83,5 +84,5 @@ def load(data: Path) -> Examples:
         real_turns=[each.turn for each in exchanges.unlabelled(data)["sharegpt"]],
         turns=turns + after_tasks + moved,
         checked=checked,
-        articles=[text for text in exchanges.reply_parts(data) if _is_article(text)],
+        articles=list(filter(_is_article, replies)),
     )

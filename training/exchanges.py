@@ -92,12 +92,12 @@ def sharegpt(data: Path) -> list[list[Exchange]]:
     return [[exchange for _, exchange in exchanges_of(chat)] for chat in _chats(data)]
 
 
-def pasted_replies(data: Path, turns: Sequence[Turn], count: int) -> list[Turn]:
+def pasted_replies(replies: Sequence[str], turns: Sequence[Turn], count: int) -> list[Turn]:
     """ChatGPT's letters, adverts and stories, pasted as a turn, at times after a true statement.
 
     Real pastes are longer and more varied than written ones, and too few to learn from.
     """
-    texts = list(filter(speaks_of_oneself, reply_parts(data)))
+    texts = list(filter(speaks_of_oneself, replies))
     statements = [t for t in turns if t.facts and not t.exchange.asked and not t.held_out]
     wrappers, found = corpus.table("wrappers"), []
     for text in random.sample(texts, min(count, len(texts))):
