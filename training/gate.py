@@ -11,7 +11,7 @@ import torch
 from adapter import DEVICE, Adapted, batched, fit
 from examples import Examples
 from exchanges import Turn, grounded, in_other_chats, joining_terms
-from noise import renumbered, typed
+from noise import renumbered, typed, with_emoji
 from torch import Tensor
 
 from stilltrue.models.exchange import Exchange
@@ -24,6 +24,7 @@ from stilltrue.text.statements import own_sentence
 CODES = {"N": ("unsupported",), "T": ("passing",), "K": ("lasting",), "Y": ("passing", "lasting")}
 SETTINGS = {"supported": 0.5}
 _BORROWING = ("borrowed", "wild", "pasted", "sharegpt", "messages")
+_NOUN = re.compile(r"(?i)\b(?:my|our|an?|the|in|at|to) ([a-z]{4,})\b")
 _SMALL_TALK = re.compile(r'[A-Z][^:"\n]{30,140}[.?!]')
 _ABOUT_A_NAME = re.compile(r"[A-Z]\w+ [A-Z]?\w.{15,120}\.")
 
@@ -59,6 +60,20 @@ def labelled(turns: Sequence[Turn], count: int) -> Iterator[Case]:
             yield case_of(turn, fact, CODES["K"])
             if (wrong := renumbered(fact)) and random.random() < 0.2:
                 yield case_of(turn, wrong, CODES["N"])
+
+
+def miscopied(turns: Sequence[Turn], count: int) -> Iterator[Case]:
+    """A fact, and the same with a word of the turns before in place of one of its own."""
+    for turn in random.sample([t for t in turns if t.facts and t.exchange.earlier], count):
+        exchange, fact = turn.exchange, random.choice(turn.facts)
+        before = f"{exchange.earlier_words} {exchange.asked_words}"
+        strays = ungrounded(" ".join(_NOUN.findall(before)), f"{exchange.turn} {fact}", ())
+        own = [word for word in _NOUN.findall(fact) if not ungrounded(word, exchange.turn, ())]
+        if strays and own and len(exchange.turn.split()) > 6:
+            old, new = random.choice(own), random.choice(strays)
+            wrong = fact.replace(old, new.capitalize() if old[0].isupper() else new, 1)
+            yield case_of(turn, wrong, CODES["N"])
+            yield case_of(turn, fact, CODES["K"])
 
 
 def borrowed(turns: Sequence[Turn], count: int) -> Iterator[Case]:
@@ -109,7 +124,8 @@ def claims() -> Iterator[Case]:
 
 
 def loss(model: Adapted, batch: Sequence[Case]) -> Tensor:
-    logits = model([(typed(case.evidence), plain(case.claim)) for case in batch])
+    shown = (with_emoji(c.evidence) if random.random() < 0.05 else c.evidence for c in batch)
+    logits = model([(typed(e), plain(case.claim)) for e, case in zip(shown, batch, strict=True)])
     right = torch.tensor([[label in case.labels for label in SUPPORT] for case in batch])
     wrong = ~right.to(DEVICE)
     return -logits.log_softmax(1).masked_fill(wrong, -1e4).logsumexp(1).mean()
@@ -119,7 +135,7 @@ def epoch(examples: Examples) -> list[list[Case]]:
     turns = examples.turns
     cases = [case_of(turn, sentence, CODES[code]) for turn, code, sentence in examples.checked]
     cases += [*labelled(turns, 8000), *borrowed(turns, 1200), *claims(), *moved(examples, 1800)]
-    cases += [*framed(turns, 800), *articles(examples.articles, 800)]
+    cases += [*framed(turns, 800), *articles(examples.articles, 800), *miscopied(turns, 1500)]
     trained = [case for case in cases if not case.held_out]
     return list(batched(trained, 32, lambda case: len(case.evidence) + len(case.claim)))
 

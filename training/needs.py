@@ -55,6 +55,7 @@ class Needs:
     chatter: list[str]  # turns that speak of the user, and give no fact
     tasks: list[str]  # requests that do not
     recalling: list[str]
+    general: list[Ask]  # short requests, known only to be impersonal or not
 
 
 def load(data: Path, pairs: list[Pair], messages: list[Message]) -> Needs:
@@ -68,6 +69,11 @@ def load(data: Path, pairs: list[Pair], messages: list[Message]) -> Needs:
         chatter=sorted(text for text in quiet if len(text) < LONGEST and speaks_of_oneself(text)),
         tasks=[text[:LONGEST] for text in openings if not speaks_of_oneself(text)],
         recalling=[line for _, line in corpus.lines("recalling")],
+        general=[
+            Ask(line, {}, {}, float(kind == "impersonal"), 0.0)
+            for kind in ("impersonal", "personal")
+            for _, line in corpus.lines(kind)
+        ],
     )
 
 

@@ -25,6 +25,14 @@ def typed(statement: str) -> str:
     return careless(plain(statement)) if random.random() < 0.15 else plain(statement)
 
 
+def with_emoji(text: str) -> str:
+    """Most are unknown to a tokenizer, and a model that never met one takes it for a paste."""
+    words = text.split(" ")
+    emoji = chr(random.randrange(0x1F400, 0x1F650)) * random.randint(1, 2)
+    words.insert(random.randint(max(len(words) - 8, 1), len(words)), emoji)
+    return " ".join(words)
+
+
 def with_names(statement: str) -> str:
     """Capitals mark a name, and help a model to know it. Some people never type one."""
     return typed(statement) if random.random() < 0.2 else cased(statement)

@@ -9,7 +9,7 @@ from adapter import DEVICE, Adapted, fit
 from examples import Examples
 from needs import Ask, Needs, Scene
 from noise import typed
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from teacher import Teacher
 from torch import Tensor
 from torch.nn.functional import (
@@ -21,6 +21,7 @@ from torch.nn.functional import (
 
 from stilltrue.models.hub import Checkpoint
 from stilltrue.models.labels import RELEVANCE_OUTPUTS
+from stilltrue.models.relevance import GAIN
 from stilltrue.records import SAID_SIZE
 from stilltrue.text.plain import plain
 
@@ -31,7 +32,7 @@ TEACHER_STEPS, TEACHER_RATE = 400, 5e-3
 STEPS, RATE = 6000 if DEVICE == "cuda" else 2000, 1.5e-3
 FOLLOWING = 12  # the weight of matching the teacher's vectors, beside that of the labels
 UNKNOWN = -1.0
-_VECTORS = 3 * SAID_SIZE  # the first outputs
+_VECTORS = _IMPERSONAL = 3 * SAID_SIZE  # how many outputs come first, and the place of the next
 
 Batch = list[tuple[Scene, bool]]  # each with whether its labels are sure
 
@@ -39,7 +40,7 @@ Batch = list[tuple[Scene, bool]]  # each with whether its labels are sure
 def split(outputs: Tensor) -> dict[str, Tensor]:
     sizes = [*RELEVANCE_OUTPUTS.values()]
     parts = zip(RELEVANCE_OUTPUTS, outputs.split(sizes, 1), strict=True)
-    return {name: normalize(part) if part.shape[1] > 1 else 4 * part[:, 0] for name, part in parts}
+    return {name: normalize(part) if part.shape[1] > 1 else GAIN * part[:, 0] for name, part in parts}
 
 
 def train(base: Checkpoint, examples: Examples) -> Adapted:
@@ -80,8 +81,24 @@ def student_of(teacher: Teacher, base: Checkpoint, known: Needs) -> Adapted:
         return _labelled(outputs, batch) + FOLLOWING * _apart(outputs, teacher.predict(texts))
 
     fit(model, list(_batches(known, STEPS)), loss, RATE)
+    fit_impersonal(model, known)
     report(model, known)
     return model
+
+
+@torch.no_grad()
+def fit_impersonal(model: Adapted, known: Needs) -> None:
+    """Nearly every request in a batch is personal, so this output is fitted again alone."""
+    scenes = known.lives + known.public + random.sample(known.groups, len(known.groups) // 5)
+    asks = [ask for scene in scenes if not scene.held_out for ask in scene.asks]
+    asks = [ask for ask in asks if ask.impersonal is not None] + known.general * 2
+    asks += [Ask(text, {}, {}, 1.0) for text in known.tasks]
+    head, model.head = model.head, torch.nn.Identity()
+    states = model.predict([plain(ask.text) for ask in asks]).cpu()
+    line = LogisticRegression(C=0.2, max_iter=500).fit(states, [ask.impersonal for ask in asks])
+    head.weight[_IMPERSONAL] = torch.tensor(line.coef_[0]) / GAIN
+    head.bias[_IMPERSONAL] = line.intercept_[0].item() / GAIN
+    model.head = head
 
 
 def _sample(known: Needs, count: int) -> list[str]:

@@ -12,7 +12,7 @@ from stilltrue.text.plain import plain
 
 _CUTS = np.cumsum(list(RELEVANCE_OUTPUTS.values()))[:-1]
 _MOST_TOKENS = 128
-_GAIN = 4  # by which training multiplies the outputs that are log odds
+GAIN = 4  # by which training multiplies the outputs that are log odds
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,4 +54,4 @@ def _ends(ids: list[int]) -> list[int]:
 
 
 def _probability(output: Floats) -> float:
-    return float(sigmoid(_GAIN * output[0]))
+    return float(sigmoid(GAIN * output[0]))

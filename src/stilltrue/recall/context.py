@@ -26,13 +26,13 @@ from stilltrue.store.matrix import Mask
 from stilltrue.text.checkins import question_about
 
 BEFORE_EXCERPTS = 0.6  # how full the page may be before them, when they are what is asked for
-MOST_NEEDED, MOST_TOKENS = 20, 335  # of facts and short turns
+MOST_NEEDED, MOST_TOKENS = 20, 305  # of facts and short turns
 # What a need counts for, beside that of a current fact, whose line is shorter and surer.
-_TURN_WEIGHT, _OUTDATED_WEIGHT = 0.9, 0.8
-_NEWS_GAIN = 2  # the latest change in a life matters this much more than its words show
+_TURN_WEIGHT, _OUTDATED_WEIGHT = 0.6, 0.3
+_NEWS_GAIN = 0.7  # the latest change in a life matters this much more than its words show
 OFFERED_FOR, BETWEEN_QUESTIONS = timedelta(minutes=30), timedelta(days=3)
 _MOST_MISFITS = 4
-_HINTED, _MOST_HINTS = 0.18, 2
+_HINTED, _MOST_HINTS = 0.12, 3
 
 
 class Composer:

@@ -19,14 +19,14 @@ from stilltrue.store.account import ticks
 from stilltrue.store.matrix import Floats, Mask, best_rows, descending
 
 # The probability of being needed from which a statement is shown, and a sensitive one.
-NEEDED, NEEDED_IF_SENSITIVE = 0.02, 0.13
+NEEDED, NEEDED_IF_SENSITIVE = 0.02, 0.1
 IMPERSONAL = 0.6  # the probability from which a request is taken for impersonal
 RELEVANT = 0.3  # the plain similarity from which two texts are on one subject
 # What a passage must reach when the request does not ask for it: a document, and a past chat.
 _UNASKED_DOCUMENT, _UNASKED_CHAT = 0.45, 0.6
 _RECALLS = 0.3
 CARRIED = 0.33
-_ANCHORS, _TURNS, _SAID_TURNS = 5, 12, 8
+_ANCHORS, _TURNS, _SAID_TURNS = 8, 12, 8
 
 
 @dataclass(frozen=True, slots=True)

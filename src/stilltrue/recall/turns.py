@@ -35,7 +35,8 @@ _MARKS: dict[Borrowed | None, str] = {
     "translation": " [translation, not about the user]",
     "paste": " [pasted text, not the user's word]",
 }
-_UNTOLD = 0.35  # a short turn is quoted if its facts leave out this share of its words
+# A turn is quoted if its facts leave out this share of its words.
+_UNTOLD, _UNTOLD_IF_ASKED = 0.35, 0.15
 _STEPS_BACK = 4  # from a reply, through tool calls, to the message that it answers
 
 
@@ -180,7 +181,7 @@ class Turns:
         excerpt = _Excerpt(row, episode, [without_questions(episode.text)], {})
         if (
             any(each.fact.status == "superseded" for each in stated)
-            or self._is_told(excerpt, _UNTOLD)
+            or self._is_told(excerpt)
             or not self._unsuspected([excerpt])
             or not (words := self._words(excerpt))
         ):
@@ -251,11 +252,13 @@ class Turns:
             each for each, its in zip(chosen, passages, strict=True) if suspects.isdisjoint(its)
         ]
 
-    def _is_told(self, excerpt: _Excerpt, untold: float = 0.15) -> bool:
+    def _is_told(self, excerpt: _Excerpt) -> bool:
         """Whether the page has its words, or facts that say as much."""
         page, words = self._page, self._words(excerpt)
-        told = (terms(f.fact.text) for f in self._stated(excerpt) if f.fact.id in page.facts)
+        facts = (each.fact for each in self._stated(excerpt))
+        told = (terms(f.text) for f in facts if f.id in page.facts or plain(f.text) in page.said)
         said = set(terms(words))
+        untold = _UNTOLD_IF_ASKED if self._request.recalls else _UNTOLD
         covered = len(said.difference(*told)) < untold * len(said)
         return (covered and excerpt.episode.role == "user") or plain(words) in page.said
 
