@@ -56,6 +56,7 @@ def assumed(
         *(intent.needs @ vector for vector in (old_vector, new_vector)),
         *(min(len(part.intersection(asked)), 2) for part in (was - now, now - was, was & now)),
         _log_odds(intent.impersonal),
+        log_odds(intent.presumes),
     )
 
 
