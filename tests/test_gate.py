@@ -66,7 +66,7 @@ def test_a_quarantined_fact_outdates_nothing(memory):
     assert memory.why(home.id).fact.status == "current"
 
 
-@pytest.mark.xfail(reason="the gate's model takes this opening for sarcasm")
-def test_a_claim_is_supported_after_a_cheerful_opening(memory):
-    sources = cite(memory, "Nice! I am allergic to peanuts.")
+@pytest.mark.parametrize("opening", ["Nice!", "Nice 🐝🐝!", "Brilliant, ta 🦔"])
+def test_a_claim_is_supported_after_a_cheerful_opening(memory, opening):
+    sources = cite(memory, f"{opening} I am allergic to peanuts.")
     assert memory.remember("I am allergic to peanuts.", sources).status == "current"

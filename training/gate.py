@@ -62,6 +62,12 @@ def labelled(turns: Sequence[Turn], count: int) -> Iterator[Case]:
                 yield case_of(turn, wrong, CODES["N"])
 
 
+def hints(turns: Sequence[Turn], count: int) -> Iterator[Case]:
+    """A remark that shows a change is worth keeping, however slight it looks alone."""
+    for turn in random.sample([turn for turn in turns if turn.source == "told"], count):
+        yield case_of(turn, turn.facts[0], CODES["K"])
+
+
 def miscopied(turns: Sequence[Turn], count: int) -> Iterator[Case]:
     """A fact, and the same with a word of the turns before in place of one of its own."""
     for turn in random.sample([t for t in turns if t.facts and t.exchange.earlier], count):
@@ -136,6 +142,7 @@ def epoch(examples: Examples) -> list[list[Case]]:
     cases = [case_of(turn, sentence, CODES[code]) for turn, code, sentence in examples.checked]
     cases += [*labelled(turns, 8000), *borrowed(turns, 1200), *claims(), *moved(examples, 1800)]
     cases += [*framed(turns, 800), *articles(examples.articles, 800), *miscopied(turns, 1500)]
+    cases += hints(turns, 1500)
     trained = [case for case in cases if not case.held_out]
     return list(batched(trained, 32, lambda case: len(case.evidence) + len(case.claim)))
 

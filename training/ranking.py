@@ -24,7 +24,7 @@ from stilltrue.text.terms import term_set, terms
 
 PREMISES = Path(__file__).parent.parent / "benchmarks/cases/premise-dev.jsonl"
 # Those cases are all close ones, which timelines have few of.
-PREMISE_WEIGHT = 3
+PREMISE_WEIGHT = 2
 Row = tuple[str, Signs, bool, float]  # which probability, its signs, the truth and a weight
 
 

@@ -14,7 +14,7 @@ def test_markup_in_messages_names_and_file_names_is_text(visit, memory, scripted
     reply = {"role": "assistant", "content": MARKUP}
     own.add({"role": "user", "name": f"{MARKUP}2", "content": "I live in Leeds."})
     own.consolidate()
-    said, _ = own.add(["Hi 👋👋! I am allergic to peanuts.", reply], MARKUP)
+    said, _ = own.add(["Nice 🐝🐝! I am allergic to peanuts.", reply], MARKUP)
     own.remember("I am allergic to peanuts.", [said.id])
     own.remember(f"My dog is called {MARKUP}")
     own.remember("I own a yacht", [said.id], author=MARKUP)

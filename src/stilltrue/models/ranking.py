@@ -57,6 +57,7 @@ def assumed(
         *(min(len(part.intersection(asked)), 2) for part in (was - now, now - was, was & now)),
         _log_odds(intent.impersonal),
         log_odds(intent.presumes),
+        intent.recalls,  # "where do I live" is near the old town, and rests on neither
     )
 
 

@@ -10,7 +10,7 @@ from stilltrue.store.matrix import Floats, best_rows
 from stilltrue.text.terms import term_set
 
 MOST_WARNINGS = 2
-ASSUMED = 0.55  # the probability from which a request is warned
+ASSUMED = 0.7  # the probability from which a request is warned
 _MOST_WEIGHED = 8
 
 

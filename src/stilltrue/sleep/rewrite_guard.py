@@ -13,7 +13,7 @@ from stilltrue.text.steering import gives_orders
 from stilltrue.text.terms import terms
 
 GROUNDED, GROUNDED_IN_ENGLISH, KEPT, SLACK = 0.5, 0.35, 0.5, 0.15
-ENTAILED, STILL_SAID = 0.7, 0.4  # the text by the evidence, and the evidence by the text
+ENTAILED, STILL_SAID = 0.7, 0.7  # the text by the evidence, and the evidence by the text
 FILLER_COSTS = 0.15  # each stock phrase raises the grounding that is needed
 LONGEST = 1500
 SECRET = "holds a secret"
