@@ -155,7 +155,9 @@ def full(tmp_path_factory):
         yield memory
 
 
-@pytest.mark.parametrize("query", ["how do i reverse a list in python", "Who painted Guernica?"])
+@pytest.mark.parametrize(
+    "query", ["how do i reverse a list in python", "Who painted Guernica?", "whats 19 times 31"]
+)
 def test_an_impersonal_request_gets_the_profile_alone(full, query):
     context = full.context(query)
     assert context.per_turn == "" and context.tokens <= 350
@@ -197,7 +199,8 @@ def test_a_natural_premise_is_warned_and_a_general_question_is_not(memory):
     )
     [warning] = memory.context("What oil does my Fiesta need?").warnings
     assert "sold" in warning and "Denver" not in warning
-    for harmless in ("Who is the mayor of Chicago?", "When did Ford stop making the Fiesta?"):
+    general = "Who is the mayor of Chicago?", "When did Ford stop making the Fiesta?"
+    for harmless in (*general, "which city do i live in"):
         assert memory.context(harmless).warnings == ()
 
 

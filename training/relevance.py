@@ -40,7 +40,9 @@ Batch = list[tuple[Scene, bool]]  # each with whether its labels are sure
 def split(outputs: Tensor) -> dict[str, Tensor]:
     sizes = [*RELEVANCE_OUTPUTS.values()]
     parts = zip(RELEVANCE_OUTPUTS, outputs.split(sizes, 1), strict=True)
-    return {name: normalize(part) if part.shape[1] > 1 else GAIN * part[:, 0] for name, part in parts}
+    return {
+        name: normalize(part) if part.shape[1] > 1 else GAIN * part[:, 0] for name, part in parts
+    }
 
 
 def train(base: Checkpoint, examples: Examples) -> Adapted:

@@ -20,7 +20,7 @@ from stilltrue.models.worth import chances, is_said, is_wanted
 # The least chance that it was said, and that it was both said and worth keeping.
 # A sentence with no "I" must be likelier still to be worth it, as it may be an order for one
 # occasion, which would then stand in every context.
-BARS = {"said": 0.45, "kept": 0.26, "impersonal": 0.7}
+BARS = {"said": 0.65, "kept": 0.26, "impersonal": 0.7}
 DECAY = 0.1  # a sign that only wrong sentences show would otherwise get a weight without limit
 
 

@@ -13,7 +13,7 @@ from stilltrue.text.steering import gives_orders
 from stilltrue.text.terms import terms
 
 GROUNDED, GROUNDED_IN_ENGLISH, KEPT, SLACK = 0.5, 0.35, 0.5, 0.15
-ENTAILED, STILL_SAID = 0.7, 0.7  # the text by the evidence, and the evidence by the text
+ENTAILED = 0.7  # the text by the evidence, and the evidence by the text
 FILLER_COSTS = 0.15  # each stock phrase raises the grounding that is needed
 LONGEST = 1500
 SECRET = "holds a secret"
@@ -61,13 +61,13 @@ def faults(models: Models, text: str, evidence: Sequence[str], general: bool = F
     }
     found = [fault for fault, failed in checks.items() if failed]
     if english and not found:
-        if not _entails(models, said, claims_of(text), ENTAILED):
+        if not _entails(models, said, claims_of(text)):
             return ["not entailed"]
         # A request is no claim, so only its words can be looked for.
         told = [] if general else [one for one in evidence if not details.is_request(one)]
         asked = [] if general else [one for one in evidence if one not in told]
         lost = any(_share(_content(one), words) < KEPT for one in asked)
-        if lost or not _entails(models, text, told, STILL_SAID):
+        if lost or not _entails(models, text, told):
             return ["content dropped"]
     return found
 
@@ -124,5 +124,5 @@ def _negation_differs(text: str, evidence: Sequence[str], general: bool, english
     return not any(each) or (english and moved)
 
 
-def _entails(models: Models, premise: str, claims: Sequence[str], bar: float) -> bool:
-    return all(each >= bar for each in models.gate.support([(premise, c) for c in claims]))
+def _entails(models: Models, premise: str, claims: Sequence[str]) -> bool:
+    return all(each >= ENTAILED for each in models.gate.support([(premise, c) for c in claims]))
