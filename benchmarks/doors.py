@@ -21,6 +21,9 @@ from mcp import Client, StdioServerParameters
 from stilltrue import Memory
 
 STILLTRUE = str(Path(sys.executable).with_name("stilltrue"))
+os.environ.pop(
+    "PYTHONDONTWRITEBYTECODE", None
+)  # an installed package is not compiled at each start
 TOKEN = "for-the-benchmark-only"
 _TOOLS = {"context": ("recall_context", "request"), "search": ("search_history", "query")}
 Times = dict[str, list[float]]

@@ -14,7 +14,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime.capi import onnxruntime_pybind11_state as faults
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 
 from stilltrue.errors import InputError, ModelError
 from stilltrue.models.adapter import Adapter
@@ -66,7 +66,7 @@ class Encoder:
                     )
         return session
 
-    def tokenize(self, texts: Sequence[str]) -> list[Encoded]:
+    def tokenize(self, texts: Sequence[str]) -> list[Encoding | Encoded]:
         return [self.tokenizer.encode(text) for text in texts]
 
     def states(

@@ -8,6 +8,7 @@ from tokenizers import Tokenizer
 from stilltrue.models.adapter import Adapter
 from stilltrue.models.encoder import Encoder, sigmoid
 from stilltrue.models.exchange import Exchange
+from stilltrue.models.pieces import Pieces
 from stilltrue.records import Bounds
 from stilltrue.text.plain import fold
 from stilltrue.text.statements import speaks_of_oneself
@@ -23,7 +24,7 @@ class Window:
     tokens: dict[Bounds, slice]  # of each passage that it is to judge
 
 
-def windows(tokenizer: Tokenizer, exchange: Exchange) -> Iterator[Window]:
+def windows(tokenizer: Tokenizer | Pieces, exchange: Exchange) -> Iterator[Window]:
     """Each also sees how the turn opens and closes, where "translate this" would be."""
 
     def ids(text: str) -> list[int]:

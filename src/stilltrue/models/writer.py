@@ -7,6 +7,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from tokenizers import Tokenizer
+
 from stilltrue.errors import ModelError
 from stilltrue.models.adapter import Adapter
 from stilltrue.models.cache import give_back_memory, prepared
@@ -27,7 +29,9 @@ Step = tuple[str, float]  # a word piece and its log probability
 class Writer:
     def __init__(self) -> None:
         self._adapter = adapter = Adapter("writer")
-        self._tokenizer = tokenizer_of(adapter.base)
+        tokenizer = tokenizer_of(adapter.base)
+        assert isinstance(tokenizer, Tokenizer)
+        self._tokenizer = tokenizer
         self.joining = frozenset(adapter.setting("joining"))
         self._by_process: dict[int, Any] = {}
         self._translator()
