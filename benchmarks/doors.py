@@ -21,9 +21,8 @@ from mcp import Client, StdioServerParameters
 from stilltrue import Memory
 
 STILLTRUE = str(Path(sys.executable).with_name("stilltrue"))
-os.environ.pop(
-    "PYTHONDONTWRITEBYTECODE", None
-)  # an installed package is not compiled at each start
+# An installed package is not compiled again at each start.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 TOKEN = "for-the-benchmark-only"
 _TOOLS = {"context": ("recall_context", "request"), "search": ("search_history", "query")}
 Times = dict[str, list[float]]

@@ -62,8 +62,8 @@ def main(**scope: str | None) -> None:
     """A local memory that verifies facts and notices when they stop being true."""
     # A sixth of a cold start went on collecting rows that are all in use, and on idle BLAS threads.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # or they are all gone through once more at the end
     # Windows gives a pipe or a file its ANSI code page, which cannot spell most of the world.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
