@@ -95,6 +95,8 @@ def fit_impersonal(model: Adapted, known: Needs) -> None:
     asks = [ask for scene in scenes if not scene.held_out for ask in scene.asks]
     asks = [ask for ask in asks if ask.impersonal is not None] + known.general * 2
     asks += [Ask(text, {}, {}, 1.0) for text in known.tasks]
+    told = [text for scene in scenes if not scene.held_out for text in scene.statements]
+    asks += [Ask(text, {}, {}, 0.0) for text in told if len(text) < 60]
     head, model.head = model.head, torch.nn.Identity()
     states = model.predict([plain(ask.text) for ask in asks]).cpu()
     line = LogisticRegression(C=0.2, max_iter=500).fit(states, [ask.impersonal for ask in asks])
