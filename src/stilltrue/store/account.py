@@ -16,6 +16,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
 TICKS_A_SECOND = 1_000_000
 _MOST_MARKS, _NOBODY = 500, 0
+_PAGE = 2000  # rows of a long read: one page's memory serves the next, and fresh memory is slow
 
 
 @overload
@@ -114,6 +115,12 @@ class Account:
     def rows(self, sql: str, *values: Any) -> list[Row]:
         """Run SQL whose first mark stands for the owner."""
         return self.db.rows(sql, self.owner, *values)
+
+    def pages(self, sql: str, after: int) -> Iterator[list[Row]]:
+        """Likewise, for SQL that orders by its first column and takes those past `after`."""
+        while rows := self.rows(f"{sql} LIMIT {_PAGE}", after):
+            yield rows
+            after = rows[-1][0]
 
     def rows_among(self, sql: str, among: Iterable[Any], *values: Any) -> list[Row]:
         """Likewise, for SQL that ends in `IN` and is followed by the list `among`."""

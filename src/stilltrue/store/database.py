@@ -13,7 +13,6 @@ from stilltrue.store.matrix import Codes
 
 Row = tuple[Any, ...]
 BRIEF_SECONDS = 0.25
-PAGE = 2000  # rows of a long read: one page's memory serves the next, and fresh memory is slow
 _CONNECTION_SECONDS = 60
 
 

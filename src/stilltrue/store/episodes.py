@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from stilltrue.records import SITTING_GAP, Episode, Message
 from stilltrue.records.lived import LIVED
 from stilltrue.store.account import Account, ticks, time_of
-from stilltrue.store.database import PAGE, Row
+from stilltrue.store.database import Row
 from stilltrue.store.episode_features import FEATURES, features_of
 from stilltrue.store.requests import IN_FORCE
 from stilltrue.text.secrets import without_secrets
@@ -134,10 +134,9 @@ class Episodes:
 
     def pages(self, after: int = 0) -> Iterator[dict[int, Episode]]:
         """Every episode that is not erased, in the order stored."""
-        sql = f"{_SELECT} AND seq > ? AND text IS NOT NULL ORDER BY seq LIMIT {PAGE}"
-        while rows := self._account.rows(sql, after):
+        sql = f"{_SELECT} AND seq > ? AND text IS NOT NULL ORDER BY seq"
+        for rows in self._account.pages(sql, after):
             yield {row[0]: _episode(row) for row in rows}
-            after = rows[-1][0]
 
     def of_origin(self, origin: str) -> list[Episode]:
         sql = f"{_SELECT} AND origin = ? AND text IS NOT NULL ORDER BY seq"
@@ -229,12 +228,8 @@ class Episodes:
         return [name for (name,) in self._account.rows(sql)]
 
     def features(self, after: int) -> NDArray[Any]:
-        sql = f"""SELECT data FROM outlines WHERE owner = ? AND episode > ?
-                  ORDER BY episode LIMIT {PAGE}"""
-        pages = []
-        while rows := self._account.rows(sql, after):
-            pages.append(b"".join([row[0] for row in rows]))
-            after = int(np.frombuffer(rows[-1][0], FEATURES)["seq"][0])
+        sql = "SELECT episode, data FROM outlines WHERE owner = ? AND episode > ? ORDER BY episode"
+        pages = (b"".join([row[1] for row in rows]) for rows in self._account.pages(sql, after))
         return np.frombuffer(b"".join(pages), FEATURES)
 
     def holders(self, term: str, after: int) -> NDArray[np.int64]:

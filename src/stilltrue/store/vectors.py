@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from stilltrue.records import SAID_SIZE, Borrowed
 from stilltrue.store.account import Account
-from stilltrue.store.database import PAGE, Row
+from stilltrue.store.database import Row
 from stilltrue.store.matrix import Codes, Floats, quantised
 from stilltrue.store.queue import BULK, IMPORTED, Queue
 from stilltrue.text.terms import terms
@@ -96,12 +96,10 @@ class Vectors:
 
     def passages(self, after: int) -> Iterator[tuple[int, NDArray[np.int64], Codes]]:
         """Pages of the last `seq`, each passage's episode, and the vectors."""
-        sql = f"""SELECT seq, episode, vector FROM passages
-                  WHERE owner = ? AND seq > ? ORDER BY seq LIMIT {PAGE}"""
-        while rows := self._account.rows(sql, after):
-            after = rows[-1][0]
+        sql = "SELECT seq, episode, vector FROM passages WHERE owner = ? AND seq > ? ORDER BY seq"
+        for rows in self._account.pages(sql, after):
             episodes = np.array([row[1] for row in rows])
-            yield after, episodes, self._account.db.unpack([row[2] for row in rows])
+            yield rows[-1][0], episodes, self._account.db.unpack([row[2] for row in rows])
 
     def said_turns(self, after: int) -> list[Row]:
         sql = """SELECT seq, episode, said FROM passages
